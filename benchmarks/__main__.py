@@ -1,0 +1,49 @@
+"""Run the benchmarks, and print one Markdown table for each."""
+
+import argparse
+import importlib
+import os
+import pkgutil
+import platform
+from importlib.metadata import version
+
+import benchmarks
+from benchmarks.harness import print_rows
+
+LIBRARIES = (
+    "numpy",
+    "numba",
+    "scikit-learn",
+    "pillow",
+    "opencv-contrib-python-headless",
+    "scikit-image",
+    "faiss-cpu",
+)
+KINDS = ("speed", "quality", "scaling")
+
+
+def main():
+    topics = [
+        m.name for m in pkgutil.iter_modules(benchmarks.__path__) if m.name not in ("__main__", "harness")
+    ]
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument(
+        "topics", nargs="*", metavar="topic", help=f"any of {', '.join(topics)}; all by default"
+    )
+    parser.add_argument("--only", choices=KINDS, help="run one kind of benchmark")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.topics) - set(topics):
+        parser.error(f"unknown topic: {', '.join(sorted(unknown))}")
+
+    print(f"{platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}")
+    print(", ".join(f"{name} {version(name)}" for name in LIBRARIES))
+    for topic in arguments.topics or topics:
+        module = importlib.import_module(f"benchmarks.{topic}")
+        for kind in [arguments.only] if arguments.only else KINDS:
+            if hasattr(module, kind):
+                print(f"\n### {topic}: {kind}\n")
+                print_rows(getattr(module, kind)())
+
+
+if __name__ == "__main__":
+    main()

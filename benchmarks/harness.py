@@ -1,0 +1,117 @@
+"""Timing, memory and data for the benchmarks.
+
+A topic module defines any of `speed`, `quality` and `scaling`. Each yields rows: dicts from heading to cell.
+"""
+
+import os
+import statistics
+import time
+import tracemalloc
+from contextlib import contextmanager
+from pathlib import Path
+from unittest import mock
+
+import cv2
+import numpy as np
+from PIL import Image
+from threadpoolctl import threadpool_limits
+
+_ROUNDS = 5
+_SECONDS_PER_TURN = 0.12
+_PAUSE = 0.12  # Idle BLAS and OpenMP threads spin for about this long, which would slow whoever runs next.
+
+
+def data_folder():
+    folder = Path(os.environ.get("SKIMGFUND_DATA", Path(__file__).parents[2] / "shared" / "data"))
+    if not folder.is_dir():
+        raise SystemExit(f"The benchmarks need real data, and {folder} is missing. Set SKIMGFUND_DATA.")
+    return folder
+
+
+def photo(height, width, gray=False, first=0):
+    """A uint8 mosaic of real photographs at their own resolution, so that detail is natural at any size."""
+    canvas = Image.new("RGB", (width, height))
+    corners = [(x, y) for y in range(0, height, 256) for x in range(0, width, 384)]
+    for number, corner in enumerate(corners):
+        with Image.open(data_folder() / "wang" / f"{(first + 37 * number) % 1000}.jpg") as tile:
+            canvas.paste(
+                tile if tile.width > tile.height else tile.transpose(Image.Transpose.ROTATE_90), corner
+            )
+    return np.array(canvas.convert("L") if gray else canvas)
+
+
+def seconds(call):
+    start = time.perf_counter()
+    call()
+    return time.perf_counter() - start
+
+
+def median_times(*calls):
+    """Median seconds of each warm call. They take turns, so that drift in the machine's speed hits all."""
+    for call in calls:
+        call()
+    samples = [[] for _ in calls]
+    for _ in range(_ROUNDS):
+        for call, times in zip(calls, samples, strict=True):
+            time.sleep(_PAUSE)
+            deadline = time.perf_counter() + _SECONDS_PER_TURN
+            times.append(seconds(call))
+            while time.perf_counter() < deadline:
+                times.append(seconds(call))
+    return [statistics.median(times) for times in samples]
+
+
+@contextmanager
+def one_thread():
+    before = cv2.getNumThreads()
+    cv2.setNumThreads(1)
+    try:
+        with threadpool_limits(1), mock.patch.dict(os.environ, OMP_NUM_THREADS="1"):
+            yield
+    finally:
+        cv2.setNumThreads(before)
+
+
+def peak_bytes(call):
+    """The most memory that a call holds at once in Python, NumPy and Numba allocations."""
+    tracemalloc.start()
+    try:
+        call()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+def duration(value):
+    return f"{value:.3g} s" if value >= 1 else f"{value * 1e3:.3g} ms"
+
+
+def megabytes(value):
+    return f"{value / 1e6:,.1f} MB"
+
+
+def compare(job, ours, peer_name, peer, target):
+    """A row of a speed table: our call against the peer's, with every core and with one."""
+    our_time, peer_time = median_times(ours, peer)
+    with one_thread():
+        our_single, peer_single = median_times(ours, peer)
+    ratio = peer_time / our_time
+    return {
+        "Job": job,
+        "Peer": peer_name,
+        "Ours": duration(our_time),
+        "Theirs": duration(peer_time),
+        "Speed-up": f"{ratio:.2f}x",
+        "Target": f"{target:g}x" + ("" if ratio >= target else " **missed**"),
+        "One thread": f"{peer_single / our_single:.2f}x",
+        "Our peak memory": megabytes(peak_bytes(ours)),
+    }
+
+
+def print_rows(rows):
+    headings = None
+    for row in rows:
+        if list(row) != headings:
+            print(("\n" if headings else "") + "| " + " | ".join(row) + " |\n" + "|---" * len(row) + "|")
+            headings = list(row)
+        print("| " + " | ".join(map(str, row.values())) + " |", flush=True)

@@ -1,0 +1,163 @@
+"""Base classes: parameter checks, the way in for `X`, and the format of saved models."""
+
+from collections.abc import Callable, Mapping
+from functools import wraps
+from typing import Any, ClassVar, Concatenate, ParamSpec, Self, TypeVar
+
+import numpy as np
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import validate_data
+
+from skimgfund._core.batch import Batch
+from skimgfund._core.collection import ImageCollection, ImageShape, find_images, table_to_batch
+from skimgfund._core.parameters import Rule, check_parameters
+from skimgfund._core.scale import Level
+
+# Raise this when the state of any estimator changes, and migrate older states in `__setstate__`.
+FORMAT_VERSION = 1
+_FORMAT_KEY = "_skimgfund_format"
+
+Arguments = ParamSpec("Arguments")
+Model = TypeVar("Model")
+Result = TypeVar("Result")
+
+
+def atomic(
+    method: Callable[Concatenate[Model, Arguments], Result],
+) -> Callable[Concatenate[Model, Arguments], Result]:
+    """Put an estimator's attributes back if the method fails. It must replace them, not change them."""
+
+    @wraps(method)
+    def guarded(self: Model, /, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
+        before = dict(self.__dict__)
+        try:
+            return method(self, *args, **kwargs)
+        except BaseException:
+            self.__dict__ = before
+            raise
+
+    return guarded
+
+
+class Estimator(BaseEstimator):
+    """What all of this package's estimators share."""
+
+    _rules: ClassVar[Mapping[str, Rule]] = {}
+    _level: Level = "absolute"
+
+    image_shape: ImageShape
+    n_jobs: int | None
+    verbose: bool | int
+
+    def _check_parameters(self) -> None:
+        check_parameters(self.__dict__, self._rules)
+
+    def _forget(self) -> None:
+        """Drop all that an earlier fit learnt."""
+        for name in [name for name in self.__dict__ if name.endswith("_") and not name.startswith("__")]:
+            del self.__dict__[name]
+
+    def _batch(self, items: np.ndarray | list[Any]) -> Batch:
+        images = ImageCollection(items, self._level, getattr(self, "value_range", None))
+        return Batch(images, self.n_jobs, self.verbose)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**super().__getstate__(), _FORMAT_KEY: FORMAT_VERSION}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        state = dict(state)
+        version = state.pop(_FORMAT_KEY)
+        if version > FORMAT_VERSION:
+            raise ValueError(
+                f"This {type(self).__name__} was saved in format {version} by a newer skimgfund; this one "
+                f"reads formats up to {FORMAT_VERSION}. Upgrade skimgfund to load it."
+            )
+        super().__setstate__(state)
+
+
+class ImageEstimator(Estimator):
+    """An estimator that needs to know the geometry of its images."""
+
+    def _images(self, X: Any, *, reset: bool = False) -> Batch:
+        """Check the parameters and the container `X`. With `reset`, begin a new fit."""
+        self._check_parameters()
+        if reset:
+            self._forget()
+        items = find_images(X, self.image_shape)
+        if items is None:
+            items = table_to_batch(validate_data(self, X, reset=reset), self.image_shape)
+        return self._batch(items)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.two_d_array = self.image_shape is not None
+        tags.input_tags.three_d_array = True
+        if tags.transformer_tags is not None:
+            tags.transformer_tags.preserves_dtype = ["float32"]
+        return tags
+
+
+class StatelessEstimator(ImageEstimator):
+    """An estimator that learns nothing, and so works without `fit`."""
+
+    @atomic
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Check the parameters and the form of `X`. Nothing is learnt, so this call is optional.
+
+        Parameters
+        ----------
+        X : collection of images
+            Arrays, paths or PIL images, a batch, or flat rows with `image_shape`.
+        y : ignored
+            Accepted for use in a Pipeline.
+
+        Returns
+        -------
+        self
+            This estimator.
+        """
+        self._images(X, reset=True)
+        return self
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.requires_fit = False
+        return tags
+
+
+class ImageOutputMixin(TransformerMixin, auto_wrap_output_keys=None):  # type: ignore[call-arg]
+    """For a step whose `transform` gives images, which no table can hold."""
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(auto_wrap_output_keys=None, **kwargs)
+
+    def set_output(self, *, transform: str | None = None) -> Self:
+        """Do nothing: images come back as an array, or as a Series for pandas input.
+
+        Parameters
+        ----------
+        transform : str, optional
+            Accepted so that `Pipeline.set_output` reaches the later steps.
+
+        Returns
+        -------
+        self
+            This estimator.
+        """
+        return self
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """Name the one output, which is the image.
+
+        Parameters
+        ----------
+        input_features : ignored
+            Accepted for use in a Pipeline.
+
+        Returns
+        -------
+        ndarray of shape (1,)
+            The name "image".
+        """
+        return np.array(["image"], dtype=object)

@@ -1,0 +1,182 @@
+"""Running a function over a collection of images: in chunks, on threads or on joblib's workers."""
+
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import joblib
+import numpy as np
+from joblib.parallel import get_active_backend
+from tqdm import tqdm
+
+from skimgfund._core.collection import ImageCollection
+from skimgfund._core.outputs import Stack
+from skimgfund._core.scale import PixelError
+from skimgfund._core.threads import run_tasks, thread_count, useful_threads
+
+_VALUES_PER_CHUNK = 2**20  # keeps a chunk's temporaries in cache
+_WORK_PER_CHUNK = 2e7  # keeps Ctrl-C and the progress bar prompt
+_VALUES_PER_FILE = 2**17  # a guess, since a file's size is not known until it is opened
+_CHUNKS_PER_REMOTE_TASK = 32
+
+Sink = Callable[[int, Any], None]
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Images, and how to run over them.
+
+    A function gets canonical pixels, which it must not write to, and the number of threads that it may use
+    itself: more than one only when there are too few images to go round. It must be picklable, and its
+    result must not depend on that number or on the other images in a block. `cost` is its rough time in
+    nanoseconds per pixel value. A `ValueError` that it raises is reworded to name the image.
+    """
+
+    images: ImageCollection
+    n_jobs: int | None = -1
+    verbose: bool | int = False
+
+    def __len__(self) -> int:
+        return len(self.images)
+
+    def map(
+        self, function: Callable[..., Any], *, cost: float = 1.0, extras: Sequence[Any] | None = None
+    ) -> list[Any]:
+        """List `function(image, n_threads)`, or `function(image, n_threads, extra)`, for each image."""
+        results: list[Any] = [None] * len(self)
+
+        def store(start: int, values: list[Any]) -> None:
+            results[start : start + len(values)] = values
+
+        self.run(partial(_each_image, function), store, cost=cost, extras=extras)
+        return results
+
+    def stack(self, function: Callable[..., np.ndarray], *, cost: float = 1.0) -> np.ndarray:
+        """Join `function(block, n_threads)` over blocks (n, H, W, C); it returns one array an image.
+
+        The result is one array if all of their shapes agree, and a 1-D object array otherwise.
+        """
+        stack = Stack(len(self))
+        self.run(function, stack.put, cost=cost)
+        return stack.result()
+
+    def stack_images(self, function: Callable[..., np.ndarray], *, cost: float = 1.0) -> np.ndarray:
+        """Like `stack`, for `function(image, n_threads)`."""
+        return self.stack(partial(_each_image_stacked, function), cost=cost)
+
+    def run(
+        self,
+        function: Callable[..., Any],
+        sink: Sink,
+        *,
+        cost: float = 1.0,
+        extras: Sequence[Any] | None = None,
+    ) -> None:
+        """Hand each block's first index and result to `sink`, one call at a time, in any order."""
+        n_threads = thread_count(self.n_jobs)
+        values = self._values_per_image()
+        length = max(int(min(_VALUES_PER_CHUNK, _WORK_PER_CHUNK / cost) // values), 1)
+        with self._progress() as advance:
+            lock = threading.Lock()
+
+            def deliver(start: int, count: int, result: Any) -> None:
+                with lock:
+                    sink(start, result)
+                    advance(count)
+
+            if self.n_jobs != 1 and len(self) > 1 and _has_remote_backend():
+                self._run_remotely(function, deliver, length, extras)
+                return
+            n_threads = useful_threads(n_threads, len(self) * values * max(cost, 2 * self._has_files()))
+            outer, inner = (n_threads, 1) if len(self) >= n_threads else (len(self), n_threads // len(self))
+            length = min(length, -(-len(self) // (1 if outer == 1 else 2 * outer)))
+
+            def run_chunk(number: int) -> None:
+                start = number * length
+                for index, count, result in _results(function, *self._chunk(start, length, extras), inner):
+                    deliver(start + index, count, result)
+
+            if len(self) == 1:  # A file may turn out to be large, and strips judge their own work.
+                inner = thread_count(self.n_jobs)
+            run_tasks(run_chunk, -(-len(self) // length), outer)
+
+    def _run_remotely(
+        self,
+        function: Callable[..., Any],
+        deliver: Callable[..., None],
+        length: int,
+        extras: Sequence[Any] | None,
+    ) -> None:
+        n_workers = joblib.effective_n_jobs(self.n_jobs or -1)
+        length = min(length * _CHUNKS_PER_REMOTE_TASK, -(-len(self) // (4 * n_workers)))
+        starts = range(0, len(self), length)
+        # One tuple, because Dask would scatter large arguments, and those die with the worker that has them.
+        tasks = (joblib.delayed(_run_task)((function, *self._chunk(i, length, extras))) for i in starts)
+        with joblib.Parallel(n_jobs=self.n_jobs or -1, batch_size=1, return_as="generator") as parallel:
+            for start, results in zip(starts, parallel(tasks), strict=True):
+                for index, count, result in results:
+                    deliver(start + index, count, result)
+
+    def _chunk(
+        self, start: int, length: int, extras: Sequence[Any] | None
+    ) -> tuple[ImageCollection, Sequence[Any] | None]:
+        return self.images.part(start, start + length), None if extras is None else extras[
+            start : start + length
+        ]
+
+    def _has_files(self) -> bool:
+        return self.images.path(0) is not None
+
+    def _values_per_image(self) -> float:
+        sample = self.images.items[:: max(len(self) // 8, 1)]
+        return max(
+            sum(i.size if isinstance(i, np.ndarray) else _VALUES_PER_FILE for i in sample) / len(sample), 1
+        )
+
+    @contextmanager
+    def _progress(self) -> Iterator[Callable[[int], Any]]:
+        if self.verbose:
+            with tqdm(total=len(self), unit="image") as bar:
+                yield bar.update
+        else:
+            yield lambda count: None
+
+
+def _has_remote_backend() -> bool:
+    """Tell whether the user chose a joblib backend with workers of its own, and we are not inside one."""
+    backend, _ = get_active_backend(prefer="threads")
+    return not getattr(backend, "supports_sharedmem", False) and not backend.nesting_level
+
+
+def _results(
+    function: Callable[..., Any], images: ImageCollection, extras: Sequence[Any] | None, n_threads: int
+) -> Iterator[tuple[int, int, Any]]:
+    for index, block in images.blocks():
+        arguments = () if extras is None else (extras[index : index + len(block)],)
+        try:
+            result = function(block, n_threads, *arguments)
+        except ValueError as error:
+            raise images.blame(index, error) from error
+        yield index, len(block), result
+
+
+def _run_task(task: tuple[Callable[..., Any], ImageCollection, Sequence[Any] | None]) -> list[Any]:
+    return list(_results(*task, 1))
+
+
+def _each_image(function: Callable[..., Any], block: np.ndarray, n_threads: int, *extras: Any) -> list[Any]:
+    results: list[Any] = []
+    try:
+        for image, *extra in zip(block, *extras, strict=True):
+            results.append(function(image, n_threads, *extra))
+    except ValueError as error:
+        raise PixelError(str(error), len(results)) from error
+    return results
+
+
+def _each_image_stacked(function: Callable[..., np.ndarray], block: np.ndarray, n_threads: int) -> np.ndarray:
+    results = _each_image(function, block, n_threads)
+    return results[0][np.newaxis] if len(results) == 1 else np.stack(results)

@@ -1,0 +1,186 @@
+"""The input contract: which objects count as a collection of images, and how each is read."""
+
+import itertools
+import os
+from collections.abc import Iterator, Mapping
+from collections.abc import Set as AbstractSet
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from PIL import Image
+from scipy import sparse
+
+from skimgfund._core.limits import check_pixel_count
+from skimgfund._core.reading import decode_file, pil_to_array
+from skimgfund._core.scale import Level, PixelError, ValueRange, to_canonical
+
+ImageShape = tuple[int, ...] | None
+
+_PATH_TYPES = (str, os.PathLike)
+_STACKED_BELOW = 2**15  # Arrays with fewer values are copied into blocks, to share the cost of a call.
+_WAYS_OUT = (
+    "X must be a collection of images. For one image, pass [image]; for flat rows or a batch of very "
+    "narrow images, set image_shape=(H, W) or (H, W, C)."
+)
+
+
+@dataclass(frozen=True)
+class ImageCollection:
+    """Images that are checked and decoded only when they are asked for."""
+
+    items: np.ndarray | list[Any]  # a batch (n, H, W, C), or arrays, paths and PIL images
+    level: Level
+    value_range: ValueRange = None
+    first_position: int = 0
+
+    def __len__(self) -> int:
+        return len(self.items)
+
+    def part(self, start: int, stop: int) -> "ImageCollection":
+        """Return a run of the images, which keep their positions for error messages."""
+        return replace(self, items=self.items[start:stop], first_position=self.first_position + start)
+
+    def image(self, index: int) -> np.ndarray:
+        """Return one image (H, W, 1 or 3) in canonical form."""
+        return next(self.part(index, index + 1).blocks())[1][0]
+
+    def path(self, index: int) -> str | None:
+        """Return the path of an image, or None if it is not a file."""
+        item = self.items[index]
+        return os.fspath(item) if isinstance(item, _PATH_TYPES) else None
+
+    def blocks(self) -> Iterator[tuple[int, np.ndarray]]:
+        """Yield runs of images as canonical blocks (n, H, W, 1 or 3), each after its first index."""
+        index = 0
+        for run in self._runs():
+            try:
+                block = _as_block(run)
+                check_pixel_count(*block.shape[1:3])
+                block = to_canonical(block, self.level, self.value_range)
+            except (OSError, ValueError) as error:
+                raise self.blame(index, error) from error
+            yield index, block
+            index += len(block)
+
+    def blame(self, index: int, error: Exception) -> Exception:
+        """Reword an error in the block that starts at `index`, so that it names the image."""
+        if isinstance(error, PixelError):
+            index += error.index
+        path = self.path(index)
+        where = f"Image {self.first_position + index}"
+        if path is not None and path not in str(error):
+            where += f" ({path})"
+        return (type(error) if isinstance(error, OSError) else ValueError)(f"{where}: {error}")
+
+    def _runs(self) -> Iterator[np.ndarray | list[Any]]:
+        if isinstance(self.items, np.ndarray):
+            yield self.items
+            return
+        for key, group in itertools.groupby(self.items, _stacking_key):
+            if key is None:
+                yield from ([item] for item in group)
+            else:
+                yield list(group)
+
+
+def _stacking_key(item: Any) -> tuple[Any, ...] | None:
+    return (item.shape, item.dtype) if type(item) is np.ndarray and item.size < _STACKED_BELOW else None
+
+
+def _as_array(item: Any) -> np.ndarray:
+    if isinstance(item, _PATH_TYPES):
+        return decode_file(item)
+    if isinstance(item, Image.Image):
+        return pil_to_array(item)
+    if np.ma.is_masked(item):
+        raise ValueError("The image has masked pixels; fill them first.")
+    pixels = np.asarray(item)
+    if pixels.ndim == 0:
+        raise ValueError(f"Expected an array, a path or a PIL image; got {item!r:.60}.")
+    return pixels
+
+
+def _as_block(run: np.ndarray | list[Any]) -> np.ndarray:
+    if isinstance(run, list):
+        run = np.array(run) if len(run) > 1 else _as_array(run[0])[np.newaxis]
+    if run.ndim == 3:
+        return run[..., np.newaxis]
+    if run.ndim != 4 or run.shape[3] not in (1, 3, 4):
+        raise ValueError(f"An image has shape (H, W) or (H, W, C) with C in 1, 3, 4; got {run.shape[1:]}.")
+    return run
+
+
+def _is_image(item: Any) -> bool:
+    if isinstance(item, (*_PATH_TYPES, Image.Image)):
+        return True
+    if isinstance(item, list | tuple):
+        return len(item) > 0 and np.ndim(item[0]) > 0
+    return getattr(item, "ndim", 0) >= 2
+
+
+def _fits(shape: tuple[int, ...], image_shape: ImageShape) -> bool:
+    return (
+        image_shape is not None
+        and tuple(image_shape[2:]) in ((), (1,))
+        and all(wanted in (side, -1) for side, wanted in zip(shape, image_shape, strict=False))
+    )
+
+
+def _listed_images(items: list[Any]) -> list[Any] | None:
+    if not items:
+        raise ValueError("X is empty: at least one image is required.")
+    return items if any(map(_is_image, items)) else None
+
+
+def find_images(X: Any, image_shape: ImageShape) -> np.ndarray | list[Any] | None:
+    """Return the images in `X` as a batch or a list, or None if `X` can only be a table."""
+    if isinstance(X, (*_PATH_TYPES, bytes, Image.Image)):
+        raise ValueError(f"Got a single {type(X).__name__}. {_WAYS_OUT}")
+    if X is None or (isinstance(X, Mapping | AbstractSet) and not sparse.issparse(X)):
+        raise ValueError(
+            f"X must be an ordered collection of images, such as a list; got {type(X).__name__}."
+        )
+    if isinstance(X, Iterator):
+        items = list(X)
+        return _listed_images(items) or items
+    if isinstance(X, list | tuple | pd.Series):
+        return _listed_images(list(X))
+    if sparse.issparse(X) or (isinstance(X, pd.DataFrame) and X.shape[1] != 1):
+        return None
+    if np.ma.is_masked(X):
+        raise ValueError("X has masked pixels; fill them first.")
+    array = np.asarray(X)
+    if array.dtype.kind in "OUT" and array.shape[1:] in ((), (1,)):
+        return _listed_images(array.ravel().tolist())
+    if array.ndim < 3:
+        return None
+    if array.ndim == 3 and array.shape[2] <= 4 and not _fits(array.shape[1:], image_shape):
+        raise ValueError(f"An array of shape {array.shape} looks like one colour image. {_WAYS_OUT}")
+    if len(array) == 0:
+        raise ValueError("X is empty: at least one image is required.")
+    return _as_block(array)
+
+
+def resolve_shape(n_values: int, image_shape: ImageShape) -> tuple[int, ...]:
+    """Return `image_shape` with its open side filled in, for rows of `n_values` values."""
+    if image_shape is None:
+        raise ValueError(f"A 2-D table could be one grey image or flat rows. {_WAYS_OUT}")
+    known = abs(int(np.prod(image_shape)))
+    shape = tuple(n_values // known if side == -1 else int(side) for side in image_shape)
+    if int(np.prod(shape)) != n_values:
+        raise ValueError(f"Rows of {n_values} values do not fit image_shape={tuple(image_shape)}.")
+    return shape
+
+
+def table_to_batch(table: np.ndarray, image_shape: ImageShape) -> np.ndarray:
+    """View flat rows as a batch (n, H, W, C)."""
+    return _as_block(table.reshape(len(table), *resolve_shape(table.shape[1], image_shape)))
+
+
+def single_image(image: Any, level: Level, value_range: ValueRange = None) -> np.ndarray:
+    """Return one array, path or PIL image in canonical form (H, W, 1 or 3), for functions of one image."""
+    block = _as_block([image])
+    check_pixel_count(*block.shape[1:3])
+    return to_canonical(block, level, value_range)[0]

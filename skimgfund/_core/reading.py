@@ -1,0 +1,73 @@
+"""From image files and PIL images to arrays."""
+
+import os
+
+import numpy as np
+from PIL import ExifTags, Image, ImageOps
+
+
+class UnreadableImageError(OSError, ValueError):
+    """A file exists but cannot be decoded as an image."""
+
+
+def _deep_gray(image: Image.Image) -> np.ndarray:
+    """Keep every level of 16-bit and 32-bit grey, which Pillow's `convert` would clip at 255."""
+    pixels = np.asarray(image)
+    # Pillow opens 16-bit PGM files as 32-bit integers.
+    if pixels.dtype.kind == "f" or pixels.min() < 0 or pixels.max() > 65535:
+        return pixels
+    pixels = pixels.astype(np.uint16)
+    if "transparency" in image.info:
+        pixels[pixels == image.info["transparency"]] = 65535
+    return pixels
+
+
+def pil_to_array(image: Image.Image) -> np.ndarray:
+    """Return upright, opaque pixels of shape (H, W) or (H, W, 3). They may be read-only."""
+    image.load()
+    if image.getexif().get(ExifTags.Base.Orientation, 1) != 1:
+        image = ImageOps.exif_transpose(image)
+    if image.mode.startswith(("I", "F")):
+        return _deep_gray(image)
+    mode = "L" if image.mode in ("1", "L", "LA", "La") else "RGB"
+    if image.has_transparency_data:
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+    return np.asarray(image if image.mode == mode else image.convert(mode))
+
+
+def decode_file(path: str | os.PathLike[str]) -> np.ndarray:
+    """Do the work of `read_image`, leaving the pixels read-only where that saves a copy."""
+    with open(path, "rb") as file:  # noqa: PTH123
+        try:
+            return pil_to_array(Image.open(file))
+        except Image.UnidentifiedImageError as error:
+            raise UnreadableImageError(
+                f"Cannot read {os.fspath(path)}: it is empty, damaged, or in a format for which Pillow "
+                "has no decoder installed."
+            ) from error
+        except Exception as error:  # Pillow's decoders raise many types, SyntaxError among them.
+            raise UnreadableImageError(f"Cannot read {os.fspath(path)}: {error}") from error
+
+
+def read_image(path: str | os.PathLike[str]) -> np.ndarray:
+    """Read an image file as it is meant to be seen.
+
+    EXIF orientation is applied, palettes and CMYK become RGB, and transparency is composited on white.
+    A file with several pages or frames gives its first.
+
+    Parameters
+    ----------
+    path : str or path-like
+        A file in any format that Pillow reads.
+
+    Returns
+    -------
+    ndarray of shape (H, W) or (H, W, 3)
+        uint8, except that 16-bit grey is uint16 and floating-point grey is float32.
+
+    Raises
+    ------
+    OSError
+        If the file is missing or cannot be decoded. The message names it.
+    """
+    return np.require(decode_file(path), requirements="W")

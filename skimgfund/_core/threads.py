@@ -1,0 +1,84 @@
+"""Threads for kernels that release the GIL. They are made for each call, so forking stays safe."""
+
+import os
+import threading
+from collections.abc import Callable
+from functools import cache
+from typing import Any, TypeVar
+
+import joblib
+
+Result = TypeVar("Result")
+
+# Work is counted in nanoseconds on one core, roughly. Less than this is not worth starting a thread for.
+WORK_PER_THREAD = 150_000
+_MAX_THREADS = 256
+
+
+@cache
+def _core_count(process_id: int) -> int:
+    # Reading the container's quota is slow, so it is done once a process.
+    return joblib.cpu_count()
+
+
+def thread_count(n_jobs: int | None) -> int:
+    """Return how many threads `n_jobs` stands for: None is 1, -1 every core allowed, -2 all but one."""
+    if n_jobs is None or n_jobs > 0:
+        return min(int(n_jobs or 1), _MAX_THREADS)
+    cores = _core_count(os.getpid())
+    # joblib sets these in its workers, to share the cores out among them.
+    for name in ("OMP_NUM_THREADS", "NUMBA_NUM_THREADS"):
+        cap = os.environ.get(name, "").partition(",")[0]
+        if cap.isdecimal():
+            cores = min(cores, int(cap))
+    return max(cores + 1 + int(n_jobs), 1)
+
+
+def useful_threads(n_threads: int, work: float) -> int:
+    """Return how many of the threads have enough of `work` to do."""
+    return max(min(n_threads, int(work // WORK_PER_THREAD)), 1)
+
+
+def run_tasks(task: Callable[[int], Result], n_tasks: int, n_threads: int) -> list[Result]:
+    """Return `[task(0), task(1), ...]`, computed on up to `n_threads` threads, this one included.
+
+    After a failure or Ctrl-C no further task starts, and the error of the earliest task is raised.
+    """
+    if min(n_threads, n_tasks) <= 1:
+        return [task(index) for index in range(n_tasks)]
+    results: list[Any] = [None] * n_tasks
+    errors: dict[int, Exception] = {}
+    waiting = list(reversed(range(n_tasks)))
+
+    def work() -> None:
+        while True:
+            try:
+                index = waiting.pop()
+            except IndexError:
+                return
+            try:
+                results[index] = task(index)
+            except Exception as error:
+                errors[index] = error
+                waiting.clear()
+
+    helpers = []
+    try:
+        for _ in range(min(n_threads, n_tasks) - 1):
+            helper = threading.Thread(target=work, daemon=True)
+            helper.start()
+            helpers.append(helper)
+        work()
+    finally:
+        waiting.clear()
+        for helper in helpers:
+            helper.join()
+    if errors:
+        raise errors[min(errors)]
+    return results
+
+
+def run_strips(task: Callable[[int, int], Result], n_rows: int, n_threads: int, work: float) -> list[Result]:
+    """Call `task(start, stop)` on consecutive strips that cover `n_rows` rows, one strip a thread."""
+    n_strips = max(min(useful_threads(n_threads, work), n_rows), 1)
+    return run_tasks(lambda i: task(n_rows * i // n_strips, n_rows * (i + 1) // n_strips), n_strips, n_strips)

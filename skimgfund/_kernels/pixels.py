@@ -1,0 +1,80 @@
+"""Rows of pixels as float32 on the scale 0..1, whatever their type in memory.
+
+Kernels take images as `raw_pixels`, so each is compiled once and not once for each dtype.
+"""
+
+import numpy as np
+
+from skimgfund._kernels.jit import exact_kernel
+
+RED_WEIGHT = np.float32(0.299)
+BLUE_WEIGHT = np.float32(0.114)
+
+
+def raw_pixels(pixels: np.ndarray) -> np.ndarray:
+    """View contiguous pixels as read-only bytes, with a new last axis that tells their type.
+
+    That axis has length 1 for uint8, 2 for uint16 and 4 for float32.
+    """
+    raw = pixels.reshape(*pixels.shape, 1).view(np.uint8)
+    raw.flags.writeable = False
+    return raw
+
+
+@exact_kernel
+def full_scale(itemsize: int) -> np.float32:
+    """Return the value of white in pixels of this many bytes."""
+    return np.float32(255 if itemsize == 1 else 65535 if itemsize == 2 else 1)
+
+
+@exact_kernel
+def convert_row(values: np.ndarray, white: np.float32, out: np.ndarray) -> None:
+    """Divide `values` by `white`, and take their luma if there are three for each one in `out`."""
+    if values.size == out.size:
+        for x in range(out.size):
+            out[x] = np.float32(values[x]) / white
+    else:
+        for x in range(out.size):
+            red = np.float32(values[3 * x])
+            green = np.float32(values[3 * x + 1])
+            blue = np.float32(values[3 * x + 2])
+            # Written around green so that R = G = B gives exactly that grey.
+            out[x] = (green + RED_WEIGHT * (red - green) + BLUE_WEIGHT * (blue - green)) / white
+
+
+@exact_kernel
+def load_row(raw: np.ndarray, row: int, out: np.ndarray) -> None:
+    """Write a row of a raw image to `out`: its luma if `out` has W values, else all W * C of them."""
+    itemsize = raw.shape[3]
+    data = raw[row].reshape(-1)
+    if itemsize == 1:
+        convert_row(data, full_scale(itemsize), out)
+    elif itemsize == 2:
+        convert_row(data.view(np.uint16), full_scale(itemsize), out)
+    else:
+        convert_row(data.view(np.float32), full_scale(itemsize), out)
+
+
+@exact_kernel
+def _load_rows(raw: np.ndarray, out: np.ndarray) -> None:
+    for row in range(out.shape[0]):
+        load_row(raw, row, out[row])
+
+
+def _converted(pixels: np.ndarray, n_channels: int) -> np.ndarray:
+    if pixels.dtype == np.float32 and pixels.shape[-1] == n_channels:
+        return pixels
+    out = np.empty((*pixels.shape[:-1], n_channels), np.float32)
+    rows = pixels.reshape(-1, pixels.shape[-3] * pixels.shape[-2], pixels.shape[-1])
+    _load_rows(raw_pixels(rows), out.reshape(len(rows), -1))
+    return out
+
+
+def to_float(pixels: np.ndarray) -> np.ndarray:
+    """Return pixels (..., H, W, C) as float32 on the scale 0..1. The result may be `pixels` itself."""
+    return _converted(pixels, pixels.shape[-1])
+
+
+def to_gray(pixels: np.ndarray) -> np.ndarray:
+    """Return the luma (..., H, W) of pixels (..., H, W, C) as float32. It may be a view of `pixels`."""
+    return _converted(pixels, 1).reshape(pixels.shape[:-1])

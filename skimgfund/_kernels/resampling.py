@@ -1,0 +1,115 @@
+"""Separable resizing. A filter widens as the image shrinks, so that nothing aliases."""
+
+from functools import lru_cache
+
+import numpy as np
+
+from skimgfund._kernels.jit import exact_kernel, kernel
+from skimgfund._kernels.pixels import convert_row, full_scale, raw_pixels
+
+_SUPPORT = {"area": 0.5, "bilinear": 1.0, "bicubic": 2.0}
+
+
+@exact_kernel
+def cubic_weight(distance: float) -> float:
+    """Keys' cubic convolution kernel with a = -0.5, at a distance of 0 or more."""
+    if distance < 1:
+        return (1.5 * distance - 2.5) * distance * distance + 1
+    return ((2.5 - 0.5 * distance) * distance - 4) * distance + 2 if distance < 2 else 0.0
+
+
+@exact_kernel
+def _fill_taps(n_in: int, support: float, first: np.ndarray, weights: np.ndarray) -> None:
+    n_out, n_taps = weights.shape
+    step = n_in / n_out
+    stretch = step if support == 0.5 else max(step, 1.0)
+    for i in range(n_out):
+        centre = (i + 0.5) * step
+        lowest = centre - support * stretch + (0.0 if support == 0.5 else 0.5)
+        first[i] = min(max(int(lowest + 1e-9), 0), n_in - n_taps)
+        total = 0.0
+        for k in range(n_taps):
+            offset = first[i] + k + 0.5 - centre
+            if support == 0.5:
+                weight = max(min(offset + 0.5, step / 2) - max(offset - 0.5, -step / 2), 0.0)
+            elif support == 1.0:
+                weight = max(1 - abs(offset) / stretch, 0.0)
+            else:
+                weight = cubic_weight(abs(offset) / stretch)
+            weights[i, k] = weight
+            total += weight
+        for k in range(n_taps):
+            weights[i, k] /= total
+
+
+@lru_cache(maxsize=512)
+def _taps(n_in: int, n_out: int, interpolation: str) -> tuple[np.ndarray, np.ndarray]:
+    """For each output position: the first input that it reads, and the weights from there on."""
+    if interpolation == "nearest" or n_in == n_out:
+        nearest = (2 * np.arange(n_out) + 1) * n_in // (2 * n_out)
+        return nearest.astype(np.uint32), np.ones((n_out, 1), np.float32)
+    support, step = _SUPPORT[interpolation], n_in / n_out
+    reach = step + (n_in % n_out > 0) if interpolation == "area" else 2 * support * max(step, 1.0)
+    first = np.empty(n_out, np.uint32)
+    weights = np.empty((n_out, min(int(np.ceil(reach)), n_in)), np.float32)
+    _fill_taps(n_in, support, first, weights)
+    return first, weights
+
+
+@kernel
+def _blend_rows(rows: np.ndarray, first: int, weights: np.ndarray, out: np.ndarray) -> None:
+    # Both passes add differences from the first tap, which keeps flat areas exactly flat.
+    base = rows[first]
+    for x in range(out.size):
+        out[x] = base[x]
+    for k in range(1, weights.size):
+        row, weight = rows[first + k], weights[k]
+        for x in range(out.size):
+            out[x] += weight * (np.float32(row[x]) - np.float32(base[x]))
+
+
+@exact_kernel
+def _blend_columns(line: np.ndarray, first: np.ndarray, weights: np.ndarray, out: np.ndarray) -> None:
+    n_channels = np.uint64(out.size // first.size)
+    for x in range(np.uint64(first.size)):
+        for channel in range(n_channels):
+            at = first[x] * n_channels + channel
+            base = line[at]
+            value = base
+            for k in range(1, weights.shape[1]):
+                at += n_channels
+                value += weights[x, k] * (line[at] - base)
+            out[x * n_channels + channel] = value
+
+
+@kernel
+def _resample(
+    raw: np.ndarray,
+    row_taps: tuple[np.ndarray, np.ndarray],
+    column_taps: tuple[np.ndarray, np.ndarray],
+    out: np.ndarray,
+    start: int,
+    stop: int,
+) -> None:
+    n_images, height, width, n_channels, itemsize = raw.shape
+    blended = np.empty(width * n_channels, np.float32)
+    line = np.empty(width * out.shape[3], np.float32)
+    for index in range(n_images):
+        rows = raw[index].reshape(height, -1)
+        for row in range(start, stop):
+            first, weights = int(row_taps[0][row]), row_taps[1][row]
+            if itemsize == 1:
+                _blend_rows(rows, first, weights, blended)
+            elif itemsize == 2:
+                _blend_rows(rows.view(np.uint16), first, weights, blended)
+            else:
+                _blend_rows(rows.view(np.float32), first, weights, blended)
+            convert_row(blended, full_scale(itemsize), line)
+            _blend_columns(line, column_taps[0], column_taps[1], out[index, row].reshape(-1))
+
+
+def resize_rows(block: np.ndarray, interpolation: str, out: np.ndarray, start: int, stop: int) -> None:
+    """Fill rows `start:stop` of float32 `out` (n, h, w, 1 or C) from `block` (n, H, W, C)."""
+    row_taps = _taps(block.shape[1], out.shape[1], interpolation)
+    column_taps = _taps(block.shape[2], out.shape[2], interpolation)
+    _resample(raw_pixels(block), row_taps, column_taps, out, start, stop)

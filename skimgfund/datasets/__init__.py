@@ -1,0 +1,1 @@
+"""Loaders for images on disk."""
