@@ -1,13 +1,13 @@
 """Base classes: parameter checks, the way in for `X`, and the format of saved models."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import wraps
 from typing import Any, ClassVar, Concatenate, ParamSpec, Self, TypeVar
 
 import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
-from sklearn.utils.validation import validate_data
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 from skimgfund._core.batch import Batch
 from skimgfund._core.collection import ImageCollection, ImageShape, find_images, table_to_batch
@@ -38,6 +38,33 @@ def atomic(
             raise
 
     return guarded
+
+
+class NamedFeaturesMixin(TransformerMixin):
+    """For a step whose `transform` gives a table."""
+
+    def _feature_names(self) -> Iterable[str]:
+        raise NotImplementedError
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """Name the columns that `transform` gives.
+
+        Parameters
+        ----------
+        input_features : array-like of str, optional
+            Only checked against the column names seen in `fit`.
+
+        Returns
+        -------
+        ndarray of str
+            One name for each column.
+        """
+        check_is_fitted(self)
+        self._check_parameters()
+        names = getattr(self, "feature_names_in_", None)
+        if input_features is not None and names is not None and not np.array_equal(names, input_features):
+            raise ValueError("input_features is not equal to feature_names_in_")
+        return np.array(list(self._feature_names()), dtype=object)
 
 
 class Estimator(BaseEstimator):

@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -12,9 +12,11 @@ import numpy as np
 from joblib.parallel import get_active_backend
 from tqdm import tqdm
 
-from skimgfund._core.collection import ImageCollection
-from skimgfund._core.outputs import Stack
-from skimgfund._core.scale import PixelError
+from skimgfund._core.collection import ImageCollection, find_images
+from skimgfund._core.limits import check_output_size
+from skimgfund._core.outputs import OUTPUT_REMEDY, Stack
+from skimgfund._core.parameters import check_parameters
+from skimgfund._core.scale import Level, PixelError
 from skimgfund._core.threads import run_tasks, thread_count, useful_threads
 
 _VALUES_PER_CHUNK = 2**20  # keeps a chunk's temporaries in cache
@@ -42,6 +44,22 @@ class Batch:
     def __len__(self) -> int:
         return len(self.images)
 
+    def part(self, start: int, stop: int) -> "Batch":
+        """Return the batch of a run of the images."""
+        return replace(self, images=self.images.part(start, stop))
+
+    def take(self, indices: np.ndarray) -> "Batch":
+        """Return the batch of a choice of the images."""
+        return replace(self, images=self.images.take(indices))
+
+    def parts(self, length: int) -> Iterator[tuple[int, "Batch"]]:
+        """Yield runs of the images, each after its first index, under one progress bar."""
+        with self._progress() as advance:
+            for start in range(0, len(self), length):
+                part = Batch(self.images.part(start, start + length), self.n_jobs)
+                yield start, part
+                advance(len(part))
+
     def map(
         self, function: Callable[..., Any], *, cost: float = 1.0, extras: Sequence[Any] | None = None
     ) -> list[Any]:
@@ -54,18 +72,26 @@ class Batch:
         self.run(partial(_each_image, function), store, cost=cost, extras=extras)
         return results
 
-    def stack(self, function: Callable[..., np.ndarray], *, cost: float = 1.0) -> np.ndarray:
+    def stack(
+        self, function: Callable[..., np.ndarray], *, cost: float = 1.0, output_size: int = 0
+    ) -> np.ndarray:
         """Join `function(block, n_threads)` over blocks (n, H, W, C); it returns one array an image.
 
         The result is one array if all of their shapes agree, and a 1-D object array otherwise.
+        `output_size` is the number of values that an image gives, where that does not follow from its size.
         """
+        check_output_size((len(self), output_size), 4, "The result", OUTPUT_REMEDY)
         stack = Stack(len(self))
-        self.run(function, stack.put, cost=cost)
+        self.run(function, stack.put, cost=cost + output_size / self._values_per_image())
         return stack.result()
 
-    def stack_images(self, function: Callable[..., np.ndarray], *, cost: float = 1.0) -> np.ndarray:
-        """Like `stack`, for `function(image, n_threads)`."""
-        return self.stack(partial(_each_image_stacked, function), cost=cost)
+    def stack_images(
+        self, function: Callable[..., np.ndarray], *, cost: float = 1.0, extras: Sequence[Any] | None = None
+    ) -> np.ndarray:
+        """Like `stack`, for a function of one image as in `map`."""
+        stack = Stack(len(self))
+        self.run(partial(_each_image_stacked, function), stack.put, cost=cost, extras=extras)
+        return stack.result()
 
     def run(
         self,
@@ -145,6 +171,15 @@ class Batch:
             yield lambda count: None
 
 
+def batch_of(X: Any, level: Level, n_jobs: int | None = -1, verbose: bool = False) -> Batch:
+    """Apply the input contract for a function, which takes images but no flat rows."""
+    check_parameters({"n_jobs": n_jobs, "verbose": verbose}, {})
+    items = find_images(X, None)
+    if items is None:
+        raise ValueError("X must be a collection of images. For one image, pass [image].")
+    return Batch(ImageCollection(items, level), n_jobs, verbose)
+
+
 def _has_remote_backend() -> bool:
     """Tell whether the user chose a joblib backend with workers of its own, and we are not inside one."""
     backend, _ = get_active_backend(prefer="threads")
@@ -177,6 +212,8 @@ def _each_image(function: Callable[..., Any], block: np.ndarray, n_threads: int,
     return results
 
 
-def _each_image_stacked(function: Callable[..., np.ndarray], block: np.ndarray, n_threads: int) -> np.ndarray:
-    results = _each_image(function, block, n_threads)
+def _each_image_stacked(
+    function: Callable[..., np.ndarray], block: np.ndarray, n_threads: int, *extras: Any
+) -> np.ndarray:
+    results = _each_image(function, block, n_threads, *extras)
     return results[0][np.newaxis] if len(results) == 1 else np.stack(results)

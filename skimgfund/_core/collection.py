@@ -33,14 +33,23 @@ class ImageCollection:
     items: np.ndarray | list[Any]  # a batch (n, H, W, C), or arrays, paths and PIL images
     level: Level
     value_range: ValueRange = None
-    first_position: int = 0
+    positions: range | np.ndarray | None = None  # in the user's X, where these are only some of it
 
     def __len__(self) -> int:
         return len(self.items)
 
     def part(self, start: int, stop: int) -> "ImageCollection":
         """Return a run of the images, which keep their positions for error messages."""
-        return replace(self, items=self.items[start:stop], first_position=self.first_position + start)
+        return replace(self, items=self.items[start:stop], positions=self._positions()[start:stop])
+
+    def take(self, indices: np.ndarray) -> "ImageCollection":
+        """Like `part`, for any choice of the images."""
+        return replace(
+            self, items=[self.items[i] for i in indices], positions=np.asarray(self._positions())[indices]
+        )
+
+    def _positions(self) -> range | np.ndarray:
+        return range(len(self)) if self.positions is None else self.positions
 
     def image(self, index: int) -> np.ndarray:
         """Return one image (H, W, 1 or 3) in canonical form."""
@@ -69,7 +78,7 @@ class ImageCollection:
         if isinstance(error, PixelError):
             index += error.index
         path = self.path(index)
-        where = f"Image {self.first_position + index}"
+        where = f"Image {self._positions()[index]}"
         if path is not None and path not in str(error):
             where += f" ({path})"
         return (type(error) if isinstance(error, OSError) else ValueError)(f"{where}: {error}")
@@ -89,7 +98,8 @@ def _stacking_key(item: Any) -> tuple[Any, ...] | None:
     return (item.shape, item.dtype) if type(item) is np.ndarray and item.size < _STACKED_BELOW else None
 
 
-def _as_array(item: Any) -> np.ndarray:
+def as_array(item: Any) -> np.ndarray:
+    """Return the pixels of one array, path or PIL image, unchecked."""
     if isinstance(item, _PATH_TYPES):
         return decode_file(item)
     if isinstance(item, Image.Image):
@@ -104,7 +114,7 @@ def _as_array(item: Any) -> np.ndarray:
 
 def _as_block(run: np.ndarray | list[Any]) -> np.ndarray:
     if isinstance(run, list):
-        run = np.array(run) if len(run) > 1 else _as_array(run[0])[np.newaxis]
+        run = np.array(run) if len(run) > 1 else as_array(run[0])[np.newaxis]
     if run.ndim == 3:
         return run[..., np.newaxis]
     if run.ndim != 4 or run.shape[3] not in (1, 3, 4):

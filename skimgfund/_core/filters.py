@@ -4,10 +4,30 @@ from functools import partial
 
 import numpy as np
 
-from skimgfund._core.limits import check_output_size
+from skimgfund._core.limits import check_output_size, check_pixel_count
 from skimgfund._core.threads import run_strips
 from skimgfund._kernels.gradients import pool_gradient_channels
+from skimgfund._kernels.jit import read_only
+from skimgfund._kernels.pixels import raw_pixels
 from skimgfund._kernels.resampling import resize_rows
+from skimgfund._kernels.smoothing import gaussian_taps, smooth_rows
+from skimgfund._kernels.warping import ORDERS, warp_rows
+
+
+def smooth(planes: np.ndarray, sigma: float, n_threads: int = 1) -> np.ndarray:
+    """Blur float32 planes (..., H, W) with a Gaussian."""
+    return filter_planes(planes, gaussian_taps(sigma), n_threads)
+
+
+def filter_planes(
+    planes: np.ndarray, taps: np.ndarray, n_threads: int, out: np.ndarray | None = None
+) -> np.ndarray:
+    """Filter float32 planes (..., H, W) both ways with a symmetric filter, into `out` if that is given."""
+    stack = read_only(planes).reshape(-1, *planes.shape[-2:])
+    out = np.empty(planes.shape, np.float32) if out is None else out
+    task = partial(smooth_rows, stack, taps, out.reshape(stack.shape))
+    run_strips(task, stack.shape[1], n_threads, 0.1 * taps.size * stack.size)
+    return out
 
 
 def resize(
@@ -32,3 +52,23 @@ def gradient_channels(
     work = 2 * block.size / block.shape[3]
     run_strips(partial(pool_gradient_channels, block, bool(signed), out), shape[1], n_threads, work)
     return out
+
+
+def warp(
+    image: np.ndarray, matrix: np.ndarray, shape: tuple[int, int], interpolation: str, n_threads: int = 1
+) -> np.ndarray:
+    """Return float32 (*shape, C) whose pixel (r, c) is a canonical image at `matrix @ (r, c, 1)`."""
+    check_pixel_count(*shape)
+    matrix = np.array(matrix, float, order="C")
+    if not (np.abs(matrix) < 1e100).all():
+        raise ValueError("The region's position and size must be finite.")
+    out = np.empty((*shape, image.shape[2]), np.float32)
+    task = partial(warp_rows, raw_pixels(image), matrix, ORDERS[interpolation], out)
+    run_strips(task, shape[0], n_threads, 3 * out.size)
+    return out
+
+
+def similarity_matrix(factor: complex, source: complex, target: complex) -> np.ndarray:
+    """Return the 2 x 3 matrix of z -> factor * (z - source) + target, where z is row + col * 1j."""
+    offset = target - factor * source
+    return np.array([[factor.real, -factor.imag, offset.real], [factor.imag, factor.real, offset.imag]])

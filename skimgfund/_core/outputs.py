@@ -1,6 +1,6 @@
 """The shapes in which results go back to the user."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,7 +8,7 @@ import pandas as pd
 
 from skimgfund._core.limits import check_output_size
 
-_REMEDY = "Pass fewer images at a time, or ask for a smaller output."
+OUTPUT_REMEDY = "Pass fewer images at a time, or ask for a smaller output."
 
 
 class Stack:
@@ -27,7 +27,7 @@ class Stack:
             return
         if self._array is None:
             shape = (self._length, *block.shape[1:])
-            check_output_size(shape, block.itemsize, "The result", _REMEDY)
+            check_output_size(shape, block.itemsize, "The result", OUTPUT_REMEDY)
             self._array = np.empty(shape, block.dtype)
         if block.shape[1:] == self._array.shape[1:] and block.dtype == self._array.dtype:
             self._placed.append(slice(start, start + len(block)))
@@ -63,8 +63,9 @@ def like_input(images: np.ndarray, X: Any) -> Any:
     return images
 
 
-def image_table(records: Sequence[np.ndarray], columns: Sequence[str]) -> pd.DataFrame:
+def image_table(records: Sequence[np.ndarray], columns: Mapping[str, type]) -> pd.DataFrame:
     """Join one array (rows, columns) for each image into a table whose `image` column is its position."""
-    values = np.concatenate(records)
     table = {"image": np.repeat(np.arange(len(records)), [len(rows) for rows in records])}
-    return pd.DataFrame(table | dict(zip(columns, values.T, strict=True)), copy=False)
+    for (name, dtype), values in zip(columns.items(), np.concatenate(records).T, strict=True):
+        table[name] = values.astype(dtype)
+    return pd.DataFrame(table, copy=False)

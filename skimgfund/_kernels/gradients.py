@@ -129,3 +129,37 @@ def pool_gradient_channels(block: np.ndarray, signed: bool, out: np.ndarray, sta
     Orientations span a full turn if `signed`, else half a turn, and the first points along the columns.
     """
     _pool(raw_pixels(block), signed, out, start, stop)
+
+
+@kernel
+def normalize_cells(channels: np.ndarray, floor: float, relative_floor: float) -> None:
+    """Divide each cell of (n, rows, cols, orientations) by the mean magnitude around it, and take roots.
+
+    The mean is over the 3 x 3 cells around it, weighted 1, 2, 1. It is raised by `floor`, and by
+    `relative_floor` times the whole image's mean, so that noise in flat areas is not magnified.
+    """
+    n_images, n_rows, n_cols, n_orientations = channels.shape
+    totals = np.empty((n_rows, n_cols), np.float32)
+    line, scales = np.empty(n_cols + 2, np.float32), np.empty(n_cols * n_orientations, np.float32)
+    for index in range(n_images):
+        cells = channels[index]
+        for row in range(n_rows):
+            for col in range(n_cols):
+                total = np.float32(0)
+                for orientation in range(n_orientations):
+                    total += cells[row, col, orientation]
+                totals[row, col] = total
+        least = np.float32(floor + relative_floor * totals.mean() + 1e-30)
+        for row in range(n_rows):
+            above, below = totals[max(row - 1, 0)], totals[min(row + 1, n_rows - 1)]
+            for col in range(n_cols):
+                line[col + 1] = above[col] + np.float32(2) * totals[row, col] + below[col]
+            line[0], line[-1] = line[1], line[-2]
+            for col in range(n_cols):
+                mean = (line[col] + np.float32(2) * line[col + 1] + line[col + 2]) * np.float32(1 / 16)
+                scale = _ONE / (mean + least)
+                for orientation in range(n_orientations):
+                    scales[col * n_orientations + orientation] = scale
+            values = cells[row].reshape(-1)
+            for i in range(values.size):
+                values[i] = np.sqrt(max(values[i] * scales[i], np.float32(0)))

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 import numba
+import numpy as np
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -25,3 +26,10 @@ kernel = _compiler(fastmath={"reassoc", "contract", "nsz", "arcp"})
 
 # Arithmetic exactly as written. Saying False keeps a caller's flags from being inherited.
 exact_kernel = _compiler(fastmath=False)
+
+
+def read_only(array: np.ndarray) -> np.ndarray:
+    """Return a contiguous read-only view, so that writable and memory-mapped arrays share one compilation."""
+    view = np.ascontiguousarray(array).view()
+    view.flags.writeable = False
+    return view

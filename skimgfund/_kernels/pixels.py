@@ -5,7 +5,7 @@ Kernels take images as `raw_pixels`, so each is compiled once and not once for e
 
 import numpy as np
 
-from skimgfund._kernels.jit import exact_kernel
+from skimgfund._kernels.jit import exact_kernel, read_only
 
 RED_WEIGHT = np.float32(0.299)
 BLUE_WEIGHT = np.float32(0.114)
@@ -16,9 +16,7 @@ def raw_pixels(pixels: np.ndarray) -> np.ndarray:
 
     That axis has length 1 for uint8, 2 for uint16 and 4 for float32.
     """
-    raw = pixels.reshape(*pixels.shape, 1).view(np.uint8)
-    raw.flags.writeable = False
-    return raw
+    return read_only(pixels).reshape(*pixels.shape, 1).view(np.uint8)
 
 
 @exact_kernel
@@ -78,3 +76,13 @@ def to_float(pixels: np.ndarray) -> np.ndarray:
 def to_gray(pixels: np.ndarray) -> np.ndarray:
     """Return the luma (..., H, W) of pixels (..., H, W, C) as float32. It may be a view of `pixels`."""
     return _converted(pixels, 1).reshape(pixels.shape[:-1])
+
+
+def precise_luma(pixels: np.ndarray) -> np.ndarray:
+    """Return the luma (..., H, W) in the pixels' own units: grey as it is, and colour as float64."""
+    if pixels.shape[-1] == 1:
+        return pixels[..., 0]
+    red, green, blue = np.moveaxis(pixels, -1, 0)
+    return (
+        green + 0.299 * np.subtract(red, green, dtype=float) + 0.114 * np.subtract(blue, green, dtype=float)
+    )

@@ -1,11 +1,15 @@
-"""Gaussian smoothing, a row at a time. Borders are mirrored about the edge of the image."""
+"""Separable filtering, a row at a time. Borders are mirrored about the edge of the image.
+
+The arithmetic is exactly as written, so a flat image stays flat and a result is the same in every strip.
+"""
 
 from functools import lru_cache
 
 import numpy as np
 
-from skimgfund._kernels.jit import kernel
-from skimgfund._kernels.pixels import raw_pixels
+from skimgfund._kernels.jit import exact_kernel, read_only
+
+EVEN, ODD = np.float32(1), np.float32(-1)
 
 
 @lru_cache(maxsize=256)
@@ -13,12 +17,10 @@ def gaussian_taps(sigma: float, truncate: float = 3.0) -> np.ndarray:
     """Return the centre and one side of a Gaussian filter that sums to 1."""
     offsets = np.arange(int(truncate * sigma + 0.5) + 1)
     taps = np.exp(-0.5 * (offsets / max(sigma, 1e-6)) ** 2)
-    taps = (taps / (2 * taps.sum() - taps[0])).astype(np.float32)
-    taps.flags.writeable = False
-    return taps
+    return read_only((taps / (2 * taps.sum() - taps[0])).astype(np.float32))
 
 
-@kernel
+@exact_kernel
 def mirror(index: int, size: int) -> int:
     """Fold any index into 0..size - 1, as in `d c b a | a b c d | d c b a`."""
     if 0 <= index < size:
@@ -27,38 +29,74 @@ def mirror(index: int, size: int) -> int:
     return index if index < size else 2 * size - 1 - index
 
 
-@kernel
-def _add_pair(first: np.ndarray, second: np.ndarray, weight: np.float32, out: np.ndarray) -> None:
-    for x in range(out.size):
-        out[x] += weight * (first[x] + second[x])
+@exact_kernel
+def mirror_margins(line: np.ndarray, margin: int) -> None:
+    """Fill `margin` values at each end of `line` by mirroring what lies between them."""
+    width = line.size - 2 * margin
+    for k in range(1, margin + 1):
+        line[margin - k] = line[margin + mirror(-k, width)]
+        line[margin + width - 1 + k] = line[margin + mirror(width - 1 + k, width)]
 
 
-@kernel
-def _smooth_planes(raw: np.ndarray, taps: np.ndarray, out: np.ndarray) -> None:
-    n_planes, height, width = out.shape
-    planes = raw.reshape(-1).view(np.float32).reshape(out.shape)
-    radius = taps.size - 1
-    padded = np.empty(width + 2 * radius, np.float32)
-    middle = padded[radius : radius + width]
+@exact_kernel
+def _combine(
+    source: np.ndarray, starts: np.ndarray, taps: np.ndarray, parity: np.float32, out: np.ndarray
+) -> None:
+    """Weigh the runs of `source` that begin at `starts`, three pairs of taps in each pass over `out`."""
+    radius, centre = taps.size - 1, taps[0]
+    middle = starts[radius]
+    for k in range(1, max(radius, 1) + 1, 3):
+        k1, k2, k3 = min(k, radius), min(k + 1, radius), min(k + 2, radius)
+        w1 = taps[k1] if k1 == k else np.float32(0)
+        w2 = taps[k2] if k2 == k + 1 else np.float32(0)
+        w3 = taps[k3] if k3 == k + 2 else np.float32(0)
+        a1, a2, a3 = starts[radius + k1], starts[radius + k2], starts[radius + k3]
+        b1, b2, b3 = starts[radius - k1], starts[radius - k2], starts[radius - k3]
+        for x in range(np.uint64(out.size)):
+            pairs = (
+                w1 * (source[a1 + x] + parity * source[b1 + x])
+                + w2 * (source[a2 + x] + parity * source[b2 + x])
+                + w3 * (source[a3 + x] + parity * source[b3 + x])
+            )
+            out[x] = (centre * source[middle + x] if k == 1 else out[x]) + pairs
+
+
+@exact_kernel
+def filter_along(
+    line: np.ndarray, margin: int, taps: np.ndarray, parity: np.float32, starts: np.ndarray, out: np.ndarray
+) -> None:
+    """Filter a line that has `margin` spare values at each end. `starts` is scratch space, of uint64."""
+    for k in range(2 * taps.size - 1):
+        starts[k] = margin + k - (taps.size - 1)
+    _combine(line, starts, taps, parity, out)
+
+
+@exact_kernel
+def filter_down(
+    rows: np.ndarray,
+    row: int,
+    height: int,
+    taps: np.ndarray,
+    parity: np.float32,
+    starts: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """Filter down the columns around `row`. Image row r is `rows[r % len(rows)]`, so that a ring will do."""
+    for k in range(2 * taps.size - 1):
+        starts[k] = (
+            np.uint32(mirror(row + k - (taps.size - 1), height)) % np.uint32(len(rows)) * rows.shape[1]
+        )
+    _combine(rows.reshape(-1), starts, taps, parity, out)
+
+
+@exact_kernel
+def smooth_rows(planes: np.ndarray, taps: np.ndarray, out: np.ndarray, start: int, stop: int) -> None:
+    """Fill rows `start:stop` of `out` with float32 planes (n, H, W) filtered both ways by `taps`."""
+    n_planes, height, width = planes.shape
+    margin = taps.size - 1
+    line, starts = np.empty(width + 2 * margin, np.float32), np.empty(2 * taps.size, np.uint64)
     for index in range(n_planes):
-        plane = planes[index]
-        for row in range(height):
-            source, target = plane[row], out[index, row]
-            for x in range(width):
-                middle[x] = taps[0] * source[x]
-            for k in range(1, radius + 1):
-                _add_pair(plane[mirror(row - k, height)], plane[mirror(row + k, height)], taps[k], middle)
-            for k in range(1, radius + 1):
-                padded[radius - k] = middle[mirror(-k, width)]
-                padded[radius + width - 1 + k] = middle[mirror(width - 1 + k, width)]
-            for x in range(width):
-                target[x] = taps[0] * middle[x]
-            for k in range(1, radius + 1):
-                _add_pair(padded[radius - k :], padded[radius + k :], taps[k], target)
-
-
-def smooth(planes: np.ndarray, sigma: float) -> np.ndarray:
-    """Blur contiguous float32 planes of shape (..., H, W) with a Gaussian."""
-    out = np.empty(planes.shape, np.float32)
-    _smooth_planes(raw_pixels(planes).reshape(-1), gaussian_taps(sigma), out.reshape(-1, *planes.shape[-2:]))
-    return out
+        for row in range(start, stop):
+            filter_down(planes[index], row, height, taps, EVEN, starts, line[margin : margin + width])
+            mirror_margins(line, margin)
+            filter_along(line, margin, taps, EVEN, starts, out[index, row])

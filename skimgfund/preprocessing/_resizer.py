@@ -90,4 +90,4 @@ class ImageResizer(ImageOutputMixin, StatelessEstimator):
         function = partial(
             _resize_block, size=(height, width), mode=self.mode, interpolation=self.interpolation
         )
-        return like_input(images.stack(function), X)
+        return like_input(images.stack(function, cost=0.3, output_size=height * width), X)

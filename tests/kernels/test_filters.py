@@ -7,9 +7,8 @@ from PIL import Image
 from scipy import ndimage
 
 from skimgfund._core.collection import single_image
-from skimgfund._core.filters import gradient_channels, resize
+from skimgfund._core.filters import gradient_channels, resize, smooth
 from skimgfund._kernels.pixels import to_float, to_gray
-from skimgfund._kernels.smoothing import smooth
 from tests.strategies import images, luma, unit_scale
 
 sizes = st.tuples(st.integers(1, 30), st.integers(1, 30))

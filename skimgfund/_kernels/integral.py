@@ -1,0 +1,54 @@
+"""Summed-area tables, upright and tilted by 45 degrees. Both have a leading row and column of their own."""
+
+import numpy as np
+
+from skimgfund._kernels.jit import exact_kernel
+
+
+@exact_kernel
+def fill_upright(plane: np.ndarray, table: np.ndarray) -> None:
+    """Set `table[r, c]` to the sum of `plane[:r, :c]`."""
+    table[0] = 0
+    for row in range(len(plane)):
+        source, above, target = plane[row], table[row, 1:], table[row + 1, 1:]
+        total = table[row + 1, 0] = table.dtype.type(0)
+        for x in range(source.size):
+            total += table.dtype.type(source[x])
+            target[x] = above[x] + total
+
+
+@exact_kernel
+def fill_tilted(plane: np.ndarray, table: np.ndarray) -> None:
+    """Set `table[r, c]` to the sum of the triangle that widens upwards from the pixel (r - 1, c - 1)."""
+    height, width = plane.shape
+    # Running sums along each diagonal: a triangle is the one above it and its own two sides.
+    falling, rising = np.zeros(height + width + 1, table.dtype), np.zeros(height + width + 1, table.dtype)
+    table[0] = 0
+    for row in range(height):
+        source, above, target = plane[row], table[row, 1:], table[row + 1, 1:]
+        left, right = falling[height - row :], rising[row + 1 :]
+        table[row + 1, 0] = table[row, 0] + rising[row]
+        for x in range(width):
+            value = table.dtype.type(source[x])
+            left[x] += value
+            target[x] = above[x] + left[x] + right[x]
+            right[x] += value
+
+
+@exact_kernel
+def box_sum(table: np.ndarray, row: int, col: int, height: int, width: int, tilted: bool) -> float:
+    """Sum a rectangle from its first pixel, in four look-ups that the caller has checked to be inside."""
+    if tilted:
+        # A triangle whose tip is just right of the image holds the same pixels as the one up and to the left.
+        past = int(col + 1 + width == table.shape[1])
+        near = table[row + width - past, col + 1 + width - past] - table[row, col + 1]
+        return (
+            table[row + height + width, col + 1 + width - height]
+            - table[row + height, col + 1 - height]
+            - near
+        )
+    return (
+        table[row + height, col + width]
+        - table[row + height, col]
+        - (table[row, col + width] - table[row, col])
+    )

@@ -1,0 +1,179 @@
+"""Finding the images in a folder, and their labels."""
+
+import os
+import re
+import unicodedata
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from PIL import Image
+from sklearn.utils import Bunch
+from tqdm import tqdm
+
+from skimgfund._core.parameters import check_parameters
+from skimgfund._core.reading import UnreadableImageError, decode_file
+from skimgfund._core.threads import run_tasks, thread_count
+
+PathLike = str | os.PathLike[str]
+Label = str | re.Pattern[str] | Callable[[Path], Any] | None
+
+# Pictures that Pillow reads only with a plugin, if at all. They are named, never passed over.
+_NEED_A_PLUGIN = frozenset(
+    [".heic", ".heif", ".hif", ".avif", ".jxl", ".jxr", ".dng", ".cr2", ".cr3", ".nef", ".arw", ".orf", ".raf", ".rw2", ".pef", ".srw", ".exr", ".hdr", ".dcm"]
+)
+# Pillow knows these formats by name or by their first bytes, but they are documents, data or video.
+_NOT_PICTURES = frozenset({"BUFR", "EPS", "GRIB", "HDF5", "MPEG", "PDF", "WMF"})
+_SYSTEM_NAMES = frozenset({"__MACOSX", "@eaDir", "$RECYCLE.BIN", "Thumbs.db", "desktop.ini"})
+
+
+def _natural_key(name: str) -> tuple[list[Any], str]:
+    pieces = re.split(r"(\d+)", unicodedata.normalize("NFD", name).casefold())
+    return [int(piece) if i % 2 else piece for i, piece in enumerate(pieces)], name
+
+
+def _walk(folder: str, above: tuple[str, ...] = ()) -> Iterator[str]:
+    real = os.path.realpath(folder)
+    if real in above:
+        return  # a link back to a parent
+    with os.scandir(folder) as entries:
+        listed = sorted(entries, key=lambda entry: _natural_key(entry.name))
+    for entry in listed:
+        if entry.name.startswith(".") or entry.name in _SYSTEM_NAMES:
+            continue
+        if entry.is_dir():
+            yield from _walk(entry.path, (*above, real))
+        elif entry.is_file() or not Path(entry.path).exists():  # a broken link is to be named when read
+            yield entry.path
+
+
+def _opens_as_picture(path: str) -> bool:
+    try:
+        with Image.open(path) as image:
+            return image.format not in _NOT_PICTURES
+    except (Image.DecompressionBombError, PermissionError):
+        return True
+    except (OSError, ValueError):
+        return False
+
+
+def _list_images(folder: PathLike) -> list[str]:
+    formats = Image.registered_extensions()
+
+    def is_image(path: str) -> bool:
+        suffix = Path(path).suffix.lower()
+        if suffix in formats:
+            return formats[suffix] not in _NOT_PICTURES
+        return suffix in _NEED_A_PLUGIN or _opens_as_picture(path)
+
+    return list(filter(is_image, _walk(str(Path(folder).expanduser().absolute()))))
+
+
+def _labeller(label: Label) -> Callable[[Path], Any]:
+    if label == "folder":
+        return lambda path: unicodedata.normalize("NFC", path.parent.name)
+    if callable(label):
+        return label
+    try:
+        pattern = re.compile(label)  # type: ignore[type-var]
+    except (re.error, TypeError) as error:
+        raise ValueError(
+            f"label must be 'folder', a regular expression, a callable or None: {error}"
+        ) from error
+    if pattern.groups != 1:
+        raise ValueError(
+            f"label must be 'folder' or a regular expression with exactly one group; got {label!r}."
+        )
+
+    def from_name(path: Path) -> str:
+        match = pattern.search(unicodedata.normalize("NFC", path.name))
+        if match is None or match[1] is None:
+            raise ValueError(f"The name of {path} does not match label={pattern.pattern!r}.")
+        return match[1]
+
+    return from_name
+
+
+def load_image_folder(path: PathLike, label: Label = "folder", return_X_y: bool = False) -> Any:
+    """List the images in a folder and its subfolders, with a label for each.
+
+    No pixels are decoded: estimators read the paths a chunk at a time, and name a damaged file when they
+    meet it. Hidden files, system files and files that are not pictures are left out.
+
+    Parameters
+    ----------
+    path : str or path-like
+        The folder.
+    label : "folder", regular expression, callable or None, default="folder"
+        Where a label comes from: the name of the file's folder, the one group of an expression that is
+        searched for in the file's name, or a function of its `pathlib.Path`. None gives no labels.
+    return_X_y : bool, default=False
+        Whether to return `(data, target)` in place of a Bunch.
+
+    Returns
+    -------
+    Bunch
+        `data` (also `paths`) holds the absolute paths in natural order, so that 2.png comes before 10.png.
+        `target` holds the labels and `target_names` their distinct values.
+
+    Raises
+    ------
+    OSError
+        If the folder holds pictures in a format that is not installed, such as HEIC. It names them.
+    """
+    labeller = None if label is None else _labeller(label)
+    paths = _list_images(path)
+    if not paths:
+        raise ValueError(f"Found no images in {os.fspath(path)}.")
+    missing = _NEED_A_PLUGIN - Image.registered_extensions().keys()
+    suspects = [name for name in paths if name.lower().endswith(tuple(missing))]
+    if unsupported := [name for name in suspects if not _opens_as_picture(name)]:
+        raise UnreadableImageError(
+            f"Pillow has no decoder installed for {len(unsupported)} file(s): {', '.join(unsupported[:10])}. "
+            "Convert or move them, or register a Pillow plugin (pillow-heif reads HEIC). "
+            "datasets.find_unreadable lists them all."
+        )
+    data = np.array(paths, dtype=object)
+    target = None if labeller is None else np.array([labeller(Path(name)) for name in paths])
+    if return_X_y:
+        return data, target
+    return Bunch(
+        data=data, paths=data, target=target, target_names=None if target is None else np.unique(target)
+    )
+
+
+def find_unreadable(
+    paths: PathLike | Iterable[PathLike], *, n_jobs: int | None = -1, verbose: bool = False
+) -> pd.DataFrame:
+    """Decode every file of a collection, and list those that fail.
+
+    Parameters
+    ----------
+    paths : folder, or iterable of paths
+        A folder is searched as by `load_image_folder`.
+    n_jobs : int, default=-1
+        Number of threads; -1 is every core.
+    verbose : bool, default=False
+        Whether to show a progress bar.
+
+    Returns
+    -------
+    DataFrame
+        One row for each unreadable file: `image` (its position), `path` and `error`.
+    """
+    check_parameters({"n_jobs": n_jobs, "verbose": verbose}, {})
+    names = _list_images(paths) if isinstance(paths, str | os.PathLike) else list(map(os.fspath, paths))
+    failures = []
+    with tqdm(total=len(names), unit="image", disable=not verbose) as bar:
+
+        def try_to_read(position: int) -> None:
+            try:
+                decode_file(names[position])
+            except OSError as error:
+                failures.append((position, names[position], str(error)))
+            bar.update()
+
+        run_tasks(try_to_read, len(names), thread_count(n_jobs))
+    return pd.DataFrame(sorted(failures), columns=["image", "path", "error"]).astype({"image": int})
