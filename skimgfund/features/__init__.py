@@ -1,1 +1,14 @@
-__all__: list[str] = []
+"""Fixed-length descriptions of whole images."""
+
+from skimgfund.features._gradient_histogram import GradientHistogramTransformer
+from skimgfund.features._haar import HaarFeatureTransformer
+from skimgfund.features._hsv_histogram import HSVHistogramTransformer
+from skimgfund.features._integral import integral_image, rectangle_sum
+
+__all__ = [
+    "GradientHistogramTransformer",
+    "HSVHistogramTransformer",
+    "HaarFeatureTransformer",
+    "integral_image",
+    "rectangle_sum",
+]

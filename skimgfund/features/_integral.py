@@ -1,0 +1,109 @@
+"""Integral images, and sums of rectangles from them."""
+
+from typing import Any
+
+import numpy as np
+
+from skimgfund._core.collection import as_array, single_image
+from skimgfund._core.parameters import BOOLEAN
+from skimgfund._kernels.integral import box_sum, fill_tilted, fill_upright
+from skimgfund._kernels.jit import exact_kernel, read_only
+from skimgfund._kernels.pixels import precise_luma
+
+
+def integral_image(image: Any, tilted: bool = False) -> np.ndarray:
+    """Build the table from which any rectangle of an image is summed in four look-ups.
+
+    Parameters
+    ----------
+    image : array, path or PIL image
+        Colour is reduced to luma. Values are summed as they are, not scaled to 0..1.
+    tilted : bool, default=False
+        Whether the table is for rectangles turned by 45 degrees (Lienhart and Maydt, 2002).
+
+    Returns
+    -------
+    ndarray of shape (H + 1, W + 1)
+        int64 for grey integer images and float64 otherwise, laid out as OpenCV's. Upright, `table[r, c]` is
+        the sum of `image[:r, :c]`. Tilted, it sums the triangle that widens upwards from pixel (r - 1, c - 1).
+
+    Examples
+    --------
+    >>> import numpy as np, skimgfund as sg
+    >>> sg.integral_image(np.array([[1, 2], [3, 4]], np.uint8))
+    array([[ 0,  0,  0],
+           [ 0,  1,  3],
+           [ 0,  4, 10]])
+    """
+    BOOLEAN.check("tilted", tilted)
+    pixels = as_array(image)
+    plane = precise_luma(single_image(pixels.astype(np.uint8) if pixels.dtype == bool else pixels, "exact"))
+    is_whole = plane.dtype.kind == "u"
+    if (
+        not is_whole
+        and pixels.dtype.kind in "iu"
+        and pixels.size == plane.size
+        and np.abs(plane).sum() < 2**62
+    ):
+        plane, is_whole = pixels.reshape(plane.shape).astype(np.int64), True
+    table = np.empty((plane.shape[0] + 1, plane.shape[1] + 1), np.int64 if is_whole else float)
+    (fill_tilted if tilted else fill_upright)(read_only(plane), table)
+    return table
+
+
+@exact_kernel
+def _sum_rectangles(table: np.ndarray, rectangles: np.ndarray, tilted: bool, out: np.ndarray) -> int:
+    """Fill `out`, or stop and return the position of the first rectangle that is not inside the image."""
+    n_rows, n_cols = table.shape[0] - 1, table.shape[1] - 1
+    for i in range(len(out)):
+        row, col, height, width = rectangles[i, 0], rectangles[i, 1], rectangles[i, 2], rectangles[i, 3]
+        if min(row, col, height, width) < 0 or max(row, col, height, width) > n_rows + n_cols:
+            return i
+        if row + height + tilted * width > n_rows or col + width > n_cols or tilted * height > col + 1:
+            return i
+        out[i] = box_sum(table, row, col, height, width, tilted) if height and width else 0
+    return -1
+
+
+def rectangle_sum(integral: Any, rectangles: Any, tilted: bool = False) -> np.ndarray:
+    """Sum many rectangles of an image from its integral image.
+
+    Parameters
+    ----------
+    integral : ndarray of shape (H + 1, W + 1)
+        From `integral_image`, with the same `tilted`.
+    rectangles : array-like of shape (..., 4)
+        Integers (row, col, height, width). An upright one is `image[row:row + height, col:col + width]`.
+        A tilted one has its top pixel at (row, col), and sides that run `height` steps down to the left and
+        `width` steps down to the right; it holds `2 * height * width` pixels.
+    tilted : bool, default=False
+        Whether the rectangles are turned by 45 degrees.
+
+    Returns
+    -------
+    ndarray of shape (...)
+        The sums.
+
+    Examples
+    --------
+    >>> import numpy as np, skimgfund as sg
+    >>> sg.rectangle_sum(sg.integral_image(np.ones((5, 5), np.uint8)), [(0, 0, 2, 3), (1, 1, 4, 4)])
+    array([ 6, 16])
+    """
+    BOOLEAN.check("tilted", tilted)
+    table, boxes = np.asarray(integral), np.asarray(rectangles)
+    if table.ndim != 2 or table.size == 0 or table.dtype.kind not in "iuf" or table[0].any():
+        raise ValueError("integral must come from integral_image: a 2-D table whose first row is zeros.")
+    if boxes.shape[-1:] != (4,) or boxes.dtype.kind not in "iu":
+        raise ValueError(
+            f"rectangles must be integers of shape (..., 4); got {boxes.dtype} of shape {boxes.shape}."
+        )
+    table = read_only(table.astype(float if table.dtype.kind == "f" else np.int64, copy=False))
+    flat = read_only(boxes.astype(np.int64, copy=False).reshape(-1, 4))
+    out = np.empty(len(flat), table.dtype)
+    if (outside := _sum_rectangles(table, flat, bool(tilted), out)) >= 0:
+        size = f"{table.shape[0] - 1} x {table.shape[1] - 1}"
+        raise ValueError(
+            f"Rectangle {outside}, {flat[outside].tolist()}, is not inside the image of {size} pixels."
+        )
+    return out.reshape(boxes.shape[:-1])[()]
