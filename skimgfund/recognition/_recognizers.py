@@ -1,0 +1,171 @@
+"""The eigenface and fisherface recognisers."""
+
+import numpy as np
+
+from skimgfund._core.collection import ImageShape
+from skimgfund._core.parameters import is_integer
+from skimgfund.recognition._gallery import GALLERY_RULES, GalleryRecognizer
+from skimgfund.subspace import Eigenfaces, FisherLDA
+
+
+class EigenfaceRecognizer(GalleryRecognizer):
+    """Name a face after its nearest neighbours among the principal components (Turk and Pentland, 1991).
+
+    This is the textbook method; `make_face_pipeline` is far more accurate. Neither is fit for access control.
+
+    Parameters
+    ----------
+    n_components : int, float or None, default=None
+        A count, a fraction of the variance, or None for all, as in `Eigenfaces`.
+    metric : {"euclidean", "cosine", "mahalanobis"}, default="euclidean"
+        "mahalanobis" first divides each coordinate by its standard deviation over the training faces.
+    n_neighbors : int, default=1
+        How many of the nearest faces vote. A tie goes to the nearer.
+    drop_first : int, default=0
+        How many of the `n_components` to leave out from the start. The first three often hold the lighting.
+    threshold : float, optional
+        Reject a face whose best match is farther than this.
+    false_accept_rate : float, optional
+        Learn the threshold, so that about this share of strangers is accepted. It needs four people or more.
+    face_threshold : float, optional
+        An image farther than this from face space is not a face. Where faces can be rejected and there are
+        four people or more, it is learnt by default.
+    image_shape : tuple, optional
+        Shape of the images when `X` holds flat rows.
+    n_jobs : int, default=-1
+        Number of threads that read images and search. BLAS has threads of its own.
+    verbose : bool, default=False
+        Whether to show a progress bar.
+
+    Attributes
+    ----------
+    subspace_ : Eigenfaces
+        The fitted components.
+    classes_, labels_ : ndarray
+        The people, and the label of each enrolled face.
+    n_components_ : int
+        The number of coordinates that are compared.
+    threshold_, face_threshold_ : float or None
+        The limits in force.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_digits
+    >>> import skimgfund as sg
+    >>> digits = load_digits()
+    >>> model = sg.EigenfaceRecognizer(20).fit(digits.images[100:], digits.target[100:])
+    >>> model.predict(digits.images[:2])
+    array([0, 1])
+    """
+
+    _rules = GALLERY_RULES | {"n_components": Eigenfaces._rules["n_components"]}
+
+    def __init__(
+        self,
+        n_components: int | float | None = None,
+        *,
+        metric: str = "euclidean",
+        n_neighbors: int = 1,
+        drop_first: int = 0,
+        threshold: float | None = None,
+        false_accept_rate: float | None = None,
+        face_threshold: float | None = None,
+        image_shape: ImageShape = None,
+        n_jobs: int | None = -1,
+        verbose: bool = False,
+    ) -> None:
+        self.n_components = n_components
+        self.metric = metric
+        self.n_neighbors = n_neighbors
+        self.drop_first = drop_first
+        self.threshold = threshold
+        self.false_accept_rate = false_accept_rate
+        self.face_threshold = face_threshold
+        self.image_shape = image_shape
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    def _fit_subspace(self, rows: np.ndarray, labels: np.ndarray, *, is_fold: bool) -> Eigenfaces:
+        count = self.n_components
+        if is_fold and count is not None and is_integer(count):
+            count = min(count, len(rows))
+        return Eigenfaces(count)._fit_rows(rows, like=self)
+
+
+class FisherfaceRecognizer(GalleryRecognizer):
+    """Name a face after its nearest neighbours along Fisher's discriminant axes (Belhumeur and others, 1997).
+
+    Shrinkage takes the place of the original's preliminary PCA. It is not fit for access control.
+
+    Parameters
+    ----------
+    n_components : int, optional
+        At most one fewer than there are people, which is the default.
+    shrinkage : "auto", float or None, default="auto"
+        As in `FisherLDA`.
+    metric : {"euclidean", "cosine", "mahalanobis"}, default="euclidean"
+        "mahalanobis" first divides each coordinate by its standard deviation over the training faces.
+    n_neighbors : int, default=1
+        How many of the nearest faces vote. A tie goes to the nearer.
+    drop_first : int, default=0
+        How many of the `n_components` to leave out from the start.
+    threshold : float, optional
+        Reject a face whose best match is farther than this.
+    false_accept_rate : float, optional
+        Learn the threshold, so that about this share of strangers is accepted. It needs four people or more.
+    face_threshold : float, optional
+        An image farther than this from face space is not a face. Where faces can be rejected and there are
+        four people or more, it is learnt by default.
+    image_shape : tuple, optional
+        Shape of the images when `X` holds flat rows.
+    n_jobs : int, default=-1
+        Number of threads that read images and search. BLAS has threads of its own.
+    verbose : bool, default=False
+        Whether to show a progress bar.
+
+    Attributes
+    ----------
+    subspace_ : FisherLDA
+        The fitted axes.
+    classes_, labels_ : ndarray
+        The people, and the label of each enrolled face.
+    n_components_ : int
+        The number of coordinates that are compared.
+    threshold_, face_threshold_ : float or None
+        The limits in force.
+    """
+
+    _rules = GALLERY_RULES | FisherLDA._rules
+
+    def __init__(
+        self,
+        n_components: int | None = None,
+        *,
+        shrinkage: float | str | None = "auto",
+        metric: str = "euclidean",
+        n_neighbors: int = 1,
+        drop_first: int = 0,
+        threshold: float | None = None,
+        false_accept_rate: float | None = None,
+        face_threshold: float | None = None,
+        image_shape: ImageShape = None,
+        n_jobs: int | None = -1,
+        verbose: bool = False,
+    ) -> None:
+        self.n_components = n_components
+        self.shrinkage = shrinkage
+        self.metric = metric
+        self.n_neighbors = n_neighbors
+        self.drop_first = drop_first
+        self.threshold = threshold
+        self.false_accept_rate = false_accept_rate
+        self.face_threshold = face_threshold
+        self.image_shape = image_shape
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    def _fit_subspace(self, rows: np.ndarray, labels: np.ndarray, *, is_fold: bool) -> FisherLDA:
+        count = self.n_components
+        if is_fold and count is not None:
+            count = min(count, len(np.unique(labels)) - 1)
+        return FisherLDA(count, shrinkage=self.shrinkage)._fit_rows(rows, labels, like=self)
