@@ -16,6 +16,8 @@ import numpy as np
 from PIL import Image
 from threadpoolctl import threadpool_limits
 
+import skimgfund as sg
+
 _ROUNDS = 5
 _SECONDS_PER_TURN = 0.12
 _PAUSE = 0.12  # Idle BLAS and OpenMP threads spin for about this long, which would slow whoever runs next.
@@ -26,6 +28,13 @@ def data_folder():
     if not folder.is_dir():
         raise SystemExit(f"The benchmarks need real data, and {folder} is missing. Set SKIMGFUND_DATA.")
     return folder
+
+
+def wang():
+    """The paths of the Wang photographs, and their classes."""
+    return sg.datasets.load_image_folder(
+        data_folder() / "wang", lambda path: int(path.stem) // 100, return_X_y=True
+    )
 
 
 def photo(height, width, gray=False, first=0):

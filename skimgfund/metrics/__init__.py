@@ -1,1 +1,5 @@
-__all__: list[str] = []
+"""Measures of quality for keypoints, segmentations, rankings and boxes."""
+
+from skimgfund.metrics._repeatability import repeatability
+
+__all__ = ["repeatability"]

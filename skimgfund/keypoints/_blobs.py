@@ -1,0 +1,162 @@
+"""Blobs at every scale."""
+
+from collections.abc import Iterator
+from functools import partial
+from itertools import groupby
+
+import numpy as np
+import pandas as pd
+
+from skimgfund._core.collection import ImageShape
+from skimgfund._core.filters import warp
+from skimgfund._core.limits import MAX_SIGMA
+from skimgfund._core.outputs import image_table
+from skimgfund._core.parameters import number, one_of
+from skimgfund._core.threads import run_strips
+from skimgfund._kernels.peaks import COL, RESPONSE, ROW, SIGMA
+from skimgfund._kernels.pixels import to_gray
+from skimgfund.keypoints._base import KEYPOINT_COLUMNS, KEYPOINT_RULES, KeypointDetector
+from skimgfund.keypoints._extrema import scale_space_extrema
+from skimgfund.keypoints._laplacian import LEVEL_RATIO, response_triples
+from skimgfund.keypoints._scale_space import Level
+
+_SIGNS = {"both": (1, -1), "bright": (1,), "dark": (-1,)}
+_ROUNDING = 2e-5  # of the largest pixel value: a weaker response is float32's doing
+_SIGMA_SLACK = 1.05
+
+
+class BlobDetector(KeypointDetector):
+    """Find bright or dark spots with their size, as extrema of the scale-normalised Laplacian.
+
+    A Gaussian spot of deviation s is reported with `sigma` s, and a disc of radius r with r / sqrt(2).
+    `detect` adds a `polarity` column, which is 1 for a bright blob and -1 for a dark one.
+
+    Parameters
+    ----------
+    method : {"dog", "log"}, default="dog"
+        Difference of Gaussians, or the Laplacian of Gaussian that it approximates.
+    min_sigma, max_sigma : float, default=1.6 and 32
+        The range of scales, in pixels. Three are sampled in each octave.
+    threshold : float, default=0.1
+        The weakest response kept, as a fraction of the image's strongest blob.
+    polarity : {"both", "bright", "dark"}, default="both"
+        Which blobs to find.
+    edge_ratio : float, default=10
+        A response whose principal curvatures differ by more than this factor is an edge, and is dropped.
+    overlap : float, default=0.5
+        Of two blobs of one polarity, the weaker is dropped if more than this share of the smaller lies inside
+        the other. 1 keeps them all.
+    max_keypoints : int, optional
+        Keep only this many of the strongest in each image.
+    min_distance : float, default=0
+        Drop a keypoint that lies within this many pixels of a stronger one.
+    grid : (int, int), default=(4, 4)
+        Rows and columns of the cells in which `transform` counts.
+    image_shape : tuple, optional
+        Shape of the images when `X` holds flat rows.
+    n_jobs : int, default=-1
+        Number of threads; -1 is every core.
+    verbose : bool, default=False
+        Whether to show a progress bar.
+
+    Examples
+    --------
+    >>> import numpy as np, skimgfund as sg
+    >>> rows, cols = np.indices((65, 65))
+    >>> spot = np.exp(-((rows - 30) ** 2 + (cols - 35) ** 2) / (2 * 4**2))
+    >>> sg.BlobDetector().detect([spot])[["row", "col", "sigma"]].round(1)
+        row   col  sigma
+    0  30.0  35.0    4.0
+    """
+
+    _cost = 10.0
+    _rules = KEYPOINT_RULES | {
+        "method": one_of("dog", "log"),
+        "min_sigma": number(0.5, MAX_SIGMA),
+        "max_sigma": number(0.5, MAX_SIGMA),
+        "polarity": one_of(*_SIGNS),
+        "edge_ratio": number(1, 1e6, exclude=(1,)),
+        "overlap": number(0, 1),
+    }
+
+    def __init__(
+        self,
+        method: str = "dog",
+        *,
+        min_sigma: float = 1.6,
+        max_sigma: float = 32.0,
+        threshold: float = 0.1,
+        polarity: str = "both",
+        edge_ratio: float = 10.0,
+        overlap: float = 0.5,
+        max_keypoints: int | None = None,
+        min_distance: float = 0.0,
+        grid: tuple[int, int] = (4, 4),
+        image_shape: ImageShape = None,
+        n_jobs: int | None = -1,
+        verbose: bool = False,
+    ) -> None:
+        self.method = method
+        self.min_sigma = min_sigma
+        self.max_sigma = max_sigma
+        self.polarity = polarity
+        self.edge_ratio = edge_ratio
+        self.overlap = overlap
+        self.threshold = threshold
+        self.max_keypoints = max_keypoints
+        self.min_distance = min_distance
+        self.grid = grid
+        self.image_shape = image_shape
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        if self.min_sigma > self.max_sigma:
+            raise ValueError(f"min_sigma={self.min_sigma} is larger than max_sigma={self.max_sigma}.")
+
+    def _triples(self, gray: np.ndarray, n_threads: int) -> Iterator[tuple[np.ndarray, Level, np.ndarray]]:
+        return response_triples(gray, self.method, float(self.min_sigma), float(self.max_sigma), n_threads)
+
+    def _response(self, image: np.ndarray, n_threads: int) -> np.ndarray:
+        out = np.zeros(image.shape[:2], np.float32)
+        levels = (level for _, level, _ in self._triples(to_gray(image), n_threads))
+        for (spacing, (row, col)), octave in groupby(levels, lambda level: (level.spacing, level.origin)):
+            best = np.float32(0)
+            for level in octave:
+                for sign in _SIGNS[self.polarity]:
+                    best = np.maximum(best, sign * level.plane)
+            matrix = np.array([[1, 0, -row], [0, 1, -col]]) / spacing
+            np.maximum(
+                out,
+                warp(np.atleast_3d(best), matrix, image.shape[:2], "bilinear", n_threads)[..., 0],
+                out=out,
+            )
+        return out
+
+    def _peaks(self, image: np.ndarray, n_threads: int) -> np.ndarray:
+        gray, signs = to_gray(image), np.array(_SIGNS[self.polarity], np.float32)
+        floor, strongest, layers = _ROUNDING * max(gray.max(), -gray.min()), 0.0, [np.empty((0, 4))]
+        for below, level, above in self._triples(gray, n_threads):
+            # Refinement raises a response a little, so samples somewhat under the threshold are looked at.
+            least = float(max(floor, 0.7 * self.threshold * strongest))
+            task = partial(
+                scale_space_extrema, below, level.plane, above, signs, least, float(self.edge_ratio)
+            )
+            peaks = np.concatenate(run_strips(task, len(below), n_threads, below.size))
+            peaks[:, ROW : COL + 1] = level.origin + level.spacing * peaks[:, ROW : COL + 1]
+            peaks[:, SIGMA] = sigmas = level.sigma * LEVEL_RATIO ** peaks[:, SIGMA]
+            layers.append(
+                peaks[(self.min_sigma <= sigmas * _SIGMA_SLACK) & (sigmas <= self.max_sigma * _SIGMA_SLACK)]
+            )
+            strongest = np.abs(layers[-1][:, RESPONSE]).max(initial=strongest)
+        peaks = np.concatenate(layers)
+        peaks[:, SIGMA] = peaks[:, SIGMA].clip(self.min_sigma, self.max_sigma)
+        return peaks[np.abs(peaks[:, RESPONSE]) >= self.threshold * strongest]
+
+    def _table(self, keypoints: list[np.ndarray]) -> pd.DataFrame:
+        signed = [
+            np.column_stack([p[:, :RESPONSE], np.abs(p[:, RESPONSE]), np.sign(p[:, RESPONSE])])
+            for p in keypoints
+        ]
+        return image_table(signed, KEYPOINT_COLUMNS | {"polarity": int})

@@ -1,0 +1,104 @@
+"""Extrema of a response over position and scale, refined between the samples."""
+
+import numpy as np
+
+from skimgfund._kernels.jit import exact_kernel
+from skimgfund._kernels.peaks import TIE, flag_buffers, flag_maxima, flagged_columns, with_room
+
+_SMOOTH, _SLOPE, _BEND = (0.25, 0.5, 0.25), (-0.5, 0.0, 0.5), (1.0, -2.0, 1.0)
+
+
+@exact_kernel
+def _exceeds(value: float, plane: np.ndarray, row: int, col: int, sign: np.float32) -> bool:
+    for r in range(row - 1, row + 2):
+        for c in range(col - 1, col + 2):
+            if sign * plane[r, c] > value:
+                return False
+    return True
+
+
+@exact_kernel
+def _derivatives(plane: np.ndarray, row: int, col: int) -> tuple[float, float, float, float, float]:
+    """Return slopes and curvatures with Sobel's weights, which give a ridge no determinant at any angle."""
+    slope_r = slope_c = rr = cc = rc = 0.0
+    for i in range(3):
+        for j in range(3):
+            sample = np.float64(plane[row + i - 1, col + j - 1])
+            slope_r += _SLOPE[i] * _SMOOTH[j] * sample
+            slope_c += _SMOOTH[i] * _SLOPE[j] * sample
+            rr += _BEND[i] * _SMOOTH[j] * sample
+            cc += _SMOOTH[i] * _BEND[j] * sample
+            rc += _SLOPE[i] * _SLOPE[j] * sample
+    return slope_r, slope_c, rr, cc, rc
+
+
+@exact_kernel
+def _refine(
+    below: np.ndarray,
+    here: np.ndarray,
+    above: np.ndarray,
+    row: int,
+    col: int,
+    edge_ratio: float,
+    out: np.ndarray,
+) -> bool:
+    """Write the extremum's row, col, offset in scale and value to `out`, unless it lies on an edge."""
+    slope_r, slope_c, rr, cc, rc = _derivatives(here, row, col)
+    determinant = rr * cc - rc * rc
+    if not determinant * (edge_ratio + 1) ** 2 > edge_ratio * (rr + cc) ** 2:
+        return False
+    d_row = min(max((rc * slope_c - cc * slope_r) / determinant, -0.75), 0.75)
+    d_col = min(max((rc * slope_r - rr * slope_c) / determinant, -0.75), 0.75)
+    # The three scales are compared at the refined position; at the pixel, the scale would be overstated.
+    lower, middle, upper = (
+        _value_at(below, row, col, d_row, d_col),
+        _value_at(here, row, col, d_row, d_col),
+        _value_at(above, row, col, d_row, d_col),
+    )
+    curvature = 2 * middle - lower - upper
+    d_scale = min(max(0.5 * (upper - lower) / curvature, -1.0), 1.0) if curvature * middle > 0 else 0.0
+    out[0], out[1], out[2], out[3] = (
+        row + d_row,
+        col + d_col,
+        d_scale,
+        middle + 0.25 * (upper - lower) * d_scale,
+    )
+    return True
+
+
+@exact_kernel
+def _value_at(plane: np.ndarray, row: int, col: int, d_row: float, d_col: float) -> float:
+    """Interpolate quadratically through the 3 x 3 pixels around (row, col)."""
+    down = (d_row * (d_row - 1) / 2, 1 - d_row * d_row, d_row * (d_row + 1) / 2)
+    across = (d_col * (d_col - 1) / 2, 1 - d_col * d_col, d_col * (d_col + 1) / 2)
+    total = 0.0
+    for i in range(3):
+        for j in range(3):
+            total += down[i] * across[j] * plane[row + i - 1, col + j - 1]
+    return total
+
+
+@exact_kernel
+def scale_space_extrema(
+    below: np.ndarray,
+    here: np.ndarray,
+    above: np.ndarray,
+    signs: np.ndarray,
+    least: float,
+    edge_ratio: float,
+    start: int,
+    stop: int,
+) -> np.ndarray:
+    """List (row, col, offset in scale, value) of the extrema among 26 neighbours in rows `start:stop`."""
+    found, count = np.empty((64, 4)), 0
+    flags, columns = flag_buffers(here.shape[1])
+    for row in range(max(start, 1), min(stop, len(here) - 1)):
+        for sign in signs:
+            flag_maxima(here, row, sign, np.float32(least), flags)
+            cols = flagged_columns(flags, columns)
+            found = with_room(found, count + cols.size)
+            for col in cols:
+                value = sign * here[row, col] * TIE
+                if _exceeds(value, below, row, col, sign) and _exceeds(value, above, row, col, sign):
+                    count += _refine(below, here, above, row, col, edge_ratio, found[count])
+    return found[:count]

@@ -1,0 +1,82 @@
+"""A Gaussian scale space that halves its resolution as the blur grows."""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from skimgfund._core.filters import filter_planes
+from skimgfund._kernels.jit import exact_kernel, read_only
+from skimgfund._kernels.smoothing import gaussian_taps, mirror
+
+SAFE_TO_HALVE = 3.0  # the blur, in pixels, from which halving loses nothing that matters
+
+
+class Level(NamedTuple):
+    """A blurred image whose pixel (r, c) lies at `origin + spacing * (r, c)` in the original."""
+
+    plane: np.ndarray
+    sigma: float = 0.0  # in pixels of the original
+    spacing: int = 1
+    origin: tuple[float, float] = (0.0, 0.0)
+
+
+@lru_cache(maxsize=256)
+def _taps_with_variance(variance: float) -> np.ndarray:
+    """A sampled Gaussian falls short of its nominal variance, which would bias the scale of every blob."""
+    taps = gaussian_taps(variance**0.5, 3.5).astype(float)
+    taps = np.pad(taps, (0, int(taps.size == 1)))
+    missing = variance - 2 * taps @ np.arange(taps.size) ** 2
+    taps[:2] += (-missing, missing / 2)
+    return read_only(taps.astype(np.float32))
+
+
+def blur_to(level: Level, sigma: float, n_threads: int, out: np.ndarray | None = None) -> Level:
+    """Blur a level further, to a total of `sigma`."""
+    taps = _taps_with_variance((sigma**2 - level.sigma**2) / level.spacing**2)
+    return level._replace(plane=filter_planes(level.plane, taps, n_threads, out), sigma=sigma)
+
+
+@exact_kernel
+def _midway(a: np.float32, b: np.float32, c: np.float32, d: np.float32) -> np.float32:
+    """Interpolate cubically between b and c, which adds no blur."""
+    return np.float32(0.5) * (b + c) + np.float32(0.0625) * ((b + c) - (a + d))
+
+
+@exact_kernel
+def _halve(plane: np.ndarray, out: np.ndarray) -> None:
+    height, width = plane.shape
+    line = np.empty(width + 2, np.float32)
+    for row in range(len(out)):
+        a, b = plane[mirror(2 * row - 1, height)], plane[2 * row]
+        c, d = plane[mirror(2 * row + 1, height)], plane[mirror(2 * row + 2, height)]
+        for x in range(width):
+            line[x + 1] = b[x] if height % 2 else _midway(a[x], b[x], c[x], d[x])
+        line[0], line[-1], target = line[1], line[-2], out[row]
+        for x in range(target.size):
+            target[x] = (
+                line[2 * x + 1]
+                if width % 2
+                else _midway(line[2 * x], line[2 * x + 1], line[2 * x + 2], line[2 * x + 3])
+            )
+
+
+def halve(level: Level) -> Level:
+    """Keep every other sample, on a grid that stays centred so that turning the image changes nothing."""
+    height, width = level.plane.shape
+    out = np.empty(((height + 1) // 2, (width + 1) // 2), np.float32)
+    _halve(read_only(level.plane), out)
+    row, col = (
+        at + level.spacing * (1 - side % 2) / 2
+        for at, side in zip(level.origin, (height, width), strict=True)
+    )
+    return Level(out, level.sigma, 2 * level.spacing, (row, col))
+
+
+def descend_to(level: Level, sigma: float, n_threads: int) -> Level:
+    """Blur a level to a total of `sigma`, halving it on the way wherever that is safe."""
+    while sigma >= SAFE_TO_HALVE * level.spacing:
+        if level.sigma < SAFE_TO_HALVE * level.spacing:
+            level = blur_to(level, SAFE_TO_HALVE * level.spacing, n_threads)
+        level = halve(level)
+    return blur_to(level, sigma, n_threads) if sigma > level.sigma else level
