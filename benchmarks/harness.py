@@ -32,9 +32,7 @@ def data_folder():
 
 def wang():
     """The paths of the Wang photographs, and their classes."""
-    return sg.datasets.load_image_folder(
-        data_folder() / "wang", lambda path: int(path.stem) // 100, return_X_y=True
-    )
+    return sg.datasets.load_image_folder(data_folder() / "wang", lambda path: int(path.stem) // 100, return_X_y=True)
 
 
 def photo(height, width, gray=False, first=0):
@@ -43,9 +41,7 @@ def photo(height, width, gray=False, first=0):
     corners = [(x, y) for y in range(0, height, 256) for x in range(0, width, 384)]
     for number, corner in enumerate(corners):
         with Image.open(data_folder() / "wang" / f"{(first + 37 * number) % 1000}.jpg") as tile:
-            canvas.paste(
-                tile if tile.width > tile.height else tile.transpose(Image.Transpose.ROTATE_90), corner
-            )
+            canvas.paste(tile if tile.width > tile.height else tile.transpose(Image.Transpose.ROTATE_90), corner)
     return np.array(canvas.convert("L") if gray else canvas)
 
 

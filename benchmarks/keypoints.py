@@ -14,9 +14,7 @@ from benchmarks.harness import compare, data_folder, photo, wang
 
 
 def opencv_corners(gray, block_size=5, min_distance=1):
-    found = cv2.goodFeaturesToTrack(
-        gray, 500, 0.001, min_distance, blockSize=block_size, useHarrisDetector=True
-    )
+    found = cv2.goodFeaturesToTrack(gray, 500, 0.001, min_distance, blockSize=block_size, useHarrisDetector=True)
     return found[:, 0, ::-1]
 
 
@@ -28,9 +26,7 @@ def speed():
         cv2.SIFT.create(),
     )
     job = "Harris `detect`, 1080p, sigma 1, 500 corners"
-    yield compare(
-        job, lambda: harris.detect([gray]), "`goodFeaturesToTrack`", lambda: opencv_corners(gray), 4
-    )
+    yield compare(job, lambda: harris.detect([gray]), "`goodFeaturesToTrack`", lambda: opencv_corners(gray), 4)
     job = "blobs, 1080p"
     yield compare(job, lambda: blobs.detect([gray]), "`SIFT.detect`", lambda: sift.detect(gray), 4)
     sigmas = {"min_sigma": blobs.min_sigma, "max_sigma": blobs.max_sigma, "sigma_ratio": 2 ** (1 / 3)}
@@ -53,9 +49,7 @@ def oxford_pairs(extract):
 
 
 def repeatability(find):
-    return np.mean(
-        [sg.metrics.repeatability(a, b, matrix, *shapes) for a, b, shapes, matrix in oxford_pairs(find)]
-    )
+    return np.mean([sg.metrics.repeatability(a, b, matrix, *shapes) for a, b, shapes, matrix in oxford_pairs(find)])
 
 
 def corner_errors(describe):
@@ -88,9 +82,7 @@ def described_by_sift(image):
 def sift_words(paths, train, n_words):
     sift = cv2.SIFT.create()
     found = [sift.detectAndCompute(cv2.imread(path, cv2.IMREAD_GRAYSCALE), None)[1] for path in paths]
-    means = MiniBatchKMeans(n_words, batch_size=2048, random_state=0).fit(
-        np.concatenate([found[i] for i in train])
-    )
+    means = MiniBatchKMeans(n_words, batch_size=2048, random_state=0).fit(np.concatenate([found[i] for i in train]))
     counts = np.array([np.bincount(means.predict(rows), minlength=n_words) for rows in found])
     return np.sqrt(counts / counts.sum(axis=1, keepdims=True))
 

@@ -9,9 +9,7 @@ def images(draw, max_side=24, channels=(None, 3), dtypes=(np.uint8, np.uint16, n
     shape = (draw(st.integers(1, max_side)), draw(st.integers(1, max_side)))
     n_channels = draw(st.sampled_from(channels))
     dtype = np.dtype(draw(st.sampled_from(dtypes)))
-    values = np.random.default_rng(draw(st.integers(0, 2**16))).random(
-        shape + ((n_channels,) if n_channels else ())
-    )
+    values = np.random.default_rng(draw(st.integers(0, 2**16))).random(shape + ((n_channels,) if n_channels else ()))
     return values.astype(dtype) if dtype.kind == "f" else np.rint(values * np.iinfo(dtype).max).astype(dtype)
 
 

@@ -60,9 +60,7 @@ class Batch:
                 yield start, part
                 advance(len(part))
 
-    def map(
-        self, function: Callable[..., Any], *, cost: float = 1.0, extras: Sequence[Any] | None = None
-    ) -> list[Any]:
+    def map(self, function: Callable[..., Any], *, cost: float = 1.0, extras: Sequence[Any] | None = None) -> list[Any]:
         """List `function(image, n_threads)`, or `function(image, n_threads, extra)`, for each image."""
         results: list[Any] = [None] * len(self)
 
@@ -72,9 +70,7 @@ class Batch:
         self.run(partial(_each_image, function), store, cost=cost, extras=extras)
         return results
 
-    def stack(
-        self, function: Callable[..., np.ndarray], *, cost: float = 1.0, output_size: int = 0
-    ) -> np.ndarray:
+    def stack(self, function: Callable[..., np.ndarray], *, cost: float = 1.0, output_size: int = 0) -> np.ndarray:
         """Join `function(block, n_threads)` over blocks (n, H, W, C); it returns one array an image.
 
         The result is one array if all of their shapes agree, and a 1-D object array otherwise.
@@ -149,18 +145,14 @@ class Batch:
     def _chunk(
         self, start: int, length: int, extras: Sequence[Any] | None
     ) -> tuple[ImageCollection, Sequence[Any] | None]:
-        return self.images.part(start, start + length), None if extras is None else extras[
-            start : start + length
-        ]
+        return self.images.part(start, start + length), None if extras is None else extras[start : start + length]
 
     def _has_files(self) -> bool:
         return self.images.path(0) is not None
 
     def _values_per_image(self) -> float:
         sample = self.images.items[:: max(len(self) // 8, 1)]
-        return max(
-            sum(i.size if isinstance(i, np.ndarray) else _VALUES_PER_FILE for i in sample) / len(sample), 1
-        )
+        return max(sum(i.size if isinstance(i, np.ndarray) else _VALUES_PER_FILE for i in sample) / len(sample), 1)
 
     @contextmanager
     def _progress(self) -> Iterator[Callable[[int], Any]]:

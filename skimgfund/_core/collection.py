@@ -44,9 +44,7 @@ class ImageCollection:
 
     def take(self, indices: np.ndarray) -> "ImageCollection":
         """Like `part`, for any choice of the images."""
-        return replace(
-            self, items=[self.items[i] for i in indices], positions=np.asarray(self._positions())[indices]
-        )
+        return replace(self, items=[self.items[i] for i in indices], positions=np.asarray(self._positions())[indices])
 
     def _positions(self) -> range | np.ndarray:
         return range(len(self)) if self.positions is None else self.positions
@@ -149,9 +147,7 @@ def find_images(X: Any, image_shape: ImageShape) -> np.ndarray | list[Any] | Non
     if isinstance(X, (*_PATH_TYPES, bytes, Image.Image)):
         raise ValueError(f"Got a single {type(X).__name__}. {_WAYS_OUT}")
     if X is None or (isinstance(X, Mapping | AbstractSet) and not sparse.issparse(X)):
-        raise ValueError(
-            f"X must be an ordered collection of images, such as a list; got {type(X).__name__}."
-        )
+        raise ValueError(f"X must be an ordered collection of images, such as a list; got {type(X).__name__}.")
     if isinstance(X, Iterator):
         items = list(X)
         return _listed_images(items) or items

@@ -19,9 +19,7 @@ def smooth(planes: np.ndarray, sigma: float, n_threads: int = 1) -> np.ndarray:
     return filter_planes(planes, gaussian_taps(sigma), n_threads)
 
 
-def filter_planes(
-    planes: np.ndarray, taps: np.ndarray, n_threads: int, out: np.ndarray | None = None
-) -> np.ndarray:
+def filter_planes(planes: np.ndarray, taps: np.ndarray, n_threads: int, out: np.ndarray | None = None) -> np.ndarray:
     """Filter float32 planes (..., H, W) both ways with a symmetric filter, into `out` if that is given."""
     stack = read_only(planes).reshape(-1, *planes.shape[-2:])
     out = np.empty(planes.shape, np.float32) if out is None else out

@@ -17,9 +17,7 @@ def as_labels(y: Any, n_samples: int) -> np.ndarray:
     if labels.ndim != 1:
         labels = column_or_1d(labels, warn=True)
     if len(labels) != n_samples:
-        raise ValueError(
-            f"Found inconsistent numbers of samples: {n_samples} images and {len(labels)} labels."
-        )
+        raise ValueError(f"Found inconsistent numbers of samples: {n_samples} images and {len(labels)} labels.")
     if pd.isna(labels).any() or (labels.dtype.kind == "f" and np.isinf(labels).any()):
         raise ValueError("Input y contains NaN, infinity or None: every image needs a label.")
     if labels.dtype.kind == "c" or (labels.dtype.kind == "f" and (labels != np.round(labels)).any()):

@@ -67,9 +67,7 @@ def similarity(distances: np.ndarray, metric: str) -> np.ndarray:
 def check_neighbor_count(n_neighbors: int, n_available: int) -> None:
     """Refuse to look for more neighbours than there are."""
     if n_neighbors > n_available:
-        raise ValueError(
-            f"n_neighbors={n_neighbors} is more than the {n_available} fitted images that can be matched."
-        )
+        raise ValueError(f"n_neighbors={n_neighbors} is more than the {n_available} fitted images that can be matched.")
 
 
 def nearest(index: Index, queries: np.ndarray, k: int, n_threads: int) -> tuple[np.ndarray, np.ndarray]:
@@ -80,9 +78,7 @@ def nearest(index: Index, queries: np.ndarray, k: int, n_threads: int) -> tuple[
     for start in range(0, len(queries), _QUERY_TILE):
         tile = slice(start, start + _QUERY_TILE)
         prepared = _prepared(queries[tile], index["metric"], index["rows"].dtype)
-        found_sums, found = (
-            np.hstack(parts) for parts in zip(*_scan(index, *prepared, k, n_threads), strict=True)
-        )
+        found_sums, found = (np.hstack(parts) for parts in zip(*_scan(index, *prepared, k, n_threads), strict=True))
         order = np.lexsort((found, found_sums))[:, :k]
         sums[tile], positions[tile] = (
             np.take_along_axis(found_sums, order, 1),

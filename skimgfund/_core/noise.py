@@ -2,7 +2,7 @@
 
 import numpy as np
 
-_MOST_SAMPLES = 2**14
+_MOST_SAMPLES = 2**12
 
 
 def noise_level(image: np.ndarray) -> float:

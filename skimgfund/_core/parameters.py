@@ -89,9 +89,7 @@ NONE = Rule(lambda value: value is None, "None")
 BOOLEAN = Rule(lambda value: isinstance(value, bool | np.bool_), "True or False")
 CALLABLE = Rule(callable, "a callable")
 RANDOM_STATE = (
-    NONE
-    | integer(0, 2**32 - 1)
-    | Rule(lambda value: isinstance(value, np.random.RandomState), "a RandomState")
+    NONE | integer(0, 2**32 - 1) | Rule(lambda value: isinstance(value, np.random.RandomState), "a RandomState")
 )
 IMAGE_SHAPE = NONE | Rule(_is_image_shape, "(H, W) or (H, W, C) with C in 1, 3, 4; one of H and W may be -1")
 

@@ -93,9 +93,7 @@ class RowEstimator(Estimator):
         votes = [images.image(i).shape[2] for i in np.unique(np.linspace(0, len(source) - 1, 5, dtype=int))]
         return (*first.shape[:2], 3) if np.mean(votes) >= 2 else first.shape[:2]
 
-    def _read(
-        self, source: Source, start: int = 0, stop: int | None = None, *, learn: bool = False
-    ) -> np.ndarray:
+    def _read(self, source: Source, start: int = 0, stop: int | None = None, *, learn: bool = False) -> np.ndarray:
         """Return samples as new float32 or float64 rows. With `learn`, they count as training samples."""
         stop = len(source) if stop is None else min(stop, len(source))
         if is_table(source):
@@ -131,9 +129,7 @@ class RowEstimator(Estimator):
         batch.run(partial(_flatten, shape=shape), store, cost=0.3)
         return rows, peaks
 
-    def _chunks(
-        self, source: Source, length: int | None = None, *, learn: bool = False
-    ) -> Iterator[np.ndarray]:
+    def _chunks(self, source: Source, length: int | None = None, *, learn: bool = False) -> Iterator[np.ndarray]:
         """Yield the samples as rows, few enough at a time for memory to stay flat."""
         length = length or max(_CHUNK_BYTES // (4 * int(np.prod(self.sample_shape_))), 1)
         for start in range(0, len(source), length):

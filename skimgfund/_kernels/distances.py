@@ -98,9 +98,7 @@ def scan_codes(
     for i in range(start, stop):
         product = length * (np.float64(steps[i]) * _code_product(direction, codes, i) + errors[i])
         if keep * (query_square + squares[i]) - 2 * product < values[0]:
-            _offer(
-                values, positions, distance(query, rows[i], form, (query_square == 0) != (squares[i] == 0)), i
-            )
+            _offer(values, positions, distance(query, rows[i], form, (query_square == 0) != (squares[i] == 0)), i)
 
 
 @kernel

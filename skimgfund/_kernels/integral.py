@@ -42,13 +42,5 @@ def box_sum(table: np.ndarray, row: int, col: int, height: int, width: int, tilt
         # A triangle whose tip is just right of the image holds the same pixels as the one up and to the left.
         past = int(col + 1 + width == table.shape[1])
         near = table[row + width - past, col + 1 + width - past] - table[row, col + 1]
-        return (
-            table[row + height + width, col + 1 + width - height]
-            - table[row + height, col + 1 - height]
-            - near
-        )
-    return (
-        table[row + height, col + width]
-        - table[row + height, col]
-        - (table[row, col + width] - table[row, col])
-    )
+        return table[row + height + width, col + 1 + width - height] - table[row + height, col + 1 - height] - near
+    return table[row + height, col + width] - table[row + height, col] - (table[row, col + width] - table[row, col])

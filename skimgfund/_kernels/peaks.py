@@ -188,20 +188,13 @@ def thin_out(peaks: np.ndarray, min_distance: float, overlap: float, limit: int)
         for ousting in (False, True):
             if not alive[i]:
                 break
-            for row in range(
-                max(int((peak[ROW] - reach) / side), 0), min(int((peak[ROW] + reach) / side) + 1, n_rows)
-            ):
+            for row in range(max(int((peak[ROW] - reach) / side), 0), min(int((peak[ROW] + reach) / side) + 1, n_rows)):
                 for col in range(
                     max(int((peak[COL] - reach) / side), 0), min(int((peak[COL] + reach) / side) + 1, n_cols)
                 ):
                     j = heads[row * n_cols + col]
                     while j >= 0:
-                        if (
-                            j != i
-                            and alive[j]
-                            and (j > i) == ousting
-                            and _clash(peak, peaks[j], min_distance, overlap)
-                        ):
+                        if j != i and alive[j] and (j > i) == ousting and _clash(peak, peaks[j], min_distance, overlap):
                             alive[max(i, j)] = False
                         j = links[j]
         count += alive[i]

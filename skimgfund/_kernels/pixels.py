@@ -83,6 +83,4 @@ def precise_luma(pixels: np.ndarray) -> np.ndarray:
     if pixels.shape[-1] == 1:
         return pixels[..., 0]
     red, green, blue = np.moveaxis(pixels, -1, 0)
-    return (
-        green + 0.299 * np.subtract(red, green, dtype=float) + 0.114 * np.subtract(blue, green, dtype=float)
-    )
+    return green + 0.299 * np.subtract(red, green, dtype=float) + 0.114 * np.subtract(blue, green, dtype=float)

@@ -56,7 +56,7 @@ def _taps(n_in: int, n_out: int, interpolation: str) -> tuple[np.ndarray, np.nda
     return first, weights
 
 
-@kernel
+@exact_kernel
 def _blend_rows(rows: np.ndarray, first: int, weights: np.ndarray, out: np.ndarray) -> None:
     # Both passes add differences from the first tap, which keeps flat areas exactly flat.
     base = rows[first]

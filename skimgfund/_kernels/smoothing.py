@@ -39,9 +39,7 @@ def mirror_margins(line: np.ndarray, margin: int) -> None:
 
 
 @exact_kernel
-def _combine(
-    source: np.ndarray, starts: np.ndarray, taps: np.ndarray, parity: np.float32, out: np.ndarray
-) -> None:
+def _combine(source: np.ndarray, starts: np.ndarray, taps: np.ndarray, parity: np.float32, out: np.ndarray) -> None:
     """Weigh the runs of `source` that begin at `starts`, three pairs of taps in each pass over `out`."""
     radius, centre = taps.size - 1, taps[0]
     middle = starts[radius]
@@ -83,9 +81,7 @@ def filter_down(
 ) -> None:
     """Filter down the columns around `row`. Image row r is `rows[r % len(rows)]`, so that a ring will do."""
     for k in range(2 * taps.size - 1):
-        starts[k] = (
-            np.uint32(mirror(row + k - (taps.size - 1), height)) % np.uint32(len(rows)) * rows.shape[1]
-        )
+        starts[k] = np.uint32(mirror(row + k - (taps.size - 1), height)) % np.uint32(len(rows)) * rows.shape[1]
     _combine(rows.reshape(-1), starts, taps, parity, out)
 
 

@@ -10,9 +10,7 @@ ORDERS = {"nearest": 0, "bilinear": 1, "bicubic": 3}
 
 
 @exact_kernel
-def _locate(
-    start: float, step: float, size: int, order: int, cells: np.ndarray, fractions: np.ndarray
-) -> None:
+def _locate(start: float, step: float, size: int, order: int, cells: np.ndarray, fractions: np.ndarray) -> None:
     """Find the pixel at or before each position on a line, and how far past it the position lies."""
     shift, last = (0.5 if order == 0 else 0.0), size - 1.0
     for x in range(cells.size):
@@ -58,18 +56,12 @@ def _interpolate(
                 value = np.float32(0)
                 for i in range(4):
                     for j in range(4):
-                        value += (
-                            weights[0, i]
-                            * weights[1, j]
-                            * np.float32(pixels[taps[0, i], taps[1, j], channel])
-                        )
+                        value += weights[0, i] * weights[1, j] * np.float32(pixels[taps[0, i], taps[1, j], channel])
                 out[x, channel] = value * scale
 
 
 @kernel
-def warp_rows(
-    raw: np.ndarray, matrix: np.ndarray, order: int, out: np.ndarray, start: int, stop: int
-) -> None:
+def warp_rows(raw: np.ndarray, matrix: np.ndarray, order: int, out: np.ndarray, start: int, stop: int) -> None:
     """Set `out[r, c]`, for rows `start:stop`, to the image at `matrix @ (r, c, 1)`. Edge pixels repeat."""
     height, width, n_channels, itemsize = raw.shape
     data, shape, white = raw.reshape(-1), (height, width, n_channels), full_scale(itemsize)

@@ -22,7 +22,27 @@ Label = str | re.Pattern[str] | Callable[[Path], Any] | None
 
 # Pictures that Pillow reads only with a plugin, if at all. They are named, never passed over.
 _NEED_A_PLUGIN = frozenset(
-    [".heic", ".heif", ".hif", ".avif", ".jxl", ".jxr", ".dng", ".cr2", ".cr3", ".nef", ".arw", ".orf", ".raf", ".rw2", ".pef", ".srw", ".exr", ".hdr", ".dcm"]
+    [
+        ".heic",
+        ".heif",
+        ".hif",
+        ".avif",
+        ".jxl",
+        ".jxr",
+        ".dng",
+        ".cr2",
+        ".cr3",
+        ".nef",
+        ".arw",
+        ".orf",
+        ".raf",
+        ".rw2",
+        ".pef",
+        ".srw",
+        ".exr",
+        ".hdr",
+        ".dcm",
+    ]
 )
 # Pillow knows these formats by name or by their first bytes, but they are documents, data or video.
 _NOT_PICTURES = frozenset({"BUFR", "EPS", "GRIB", "HDF5", "MPEG", "PDF", "WMF"})
@@ -79,13 +99,9 @@ def _labeller(label: Label) -> Callable[[Path], Any]:
     try:
         pattern = re.compile(label)  # type: ignore[type-var]
     except (re.error, TypeError) as error:
-        raise ValueError(
-            f"label must be 'folder', a regular expression, a callable or None: {error}"
-        ) from error
+        raise ValueError(f"label must be 'folder', a regular expression, a callable or None: {error}") from error
     if pattern.groups != 1:
-        raise ValueError(
-            f"label must be 'folder' or a regular expression with exactly one group; got {label!r}."
-        )
+        raise ValueError(f"label must be 'folder' or a regular expression with exactly one group; got {label!r}.")
 
     def from_name(path: Path) -> str:
         match = pattern.search(unicodedata.normalize("NFC", path.name))
@@ -139,9 +155,7 @@ def load_image_folder(path: PathLike, label: Label = "folder", return_X_y: bool 
     target = None if labeller is None else np.array([labeller(Path(name)) for name in paths])
     if return_X_y:
         return data, target
-    return Bunch(
-        data=data, paths=data, target=target, target_names=None if target is None else np.unique(target)
-    )
+    return Bunch(data=data, paths=data, target=target, target_names=None if target is None else np.unique(target))
 
 
 def find_unreadable(

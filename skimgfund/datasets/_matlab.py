@@ -43,9 +43,7 @@ def load_mat_images(path: str | os.PathLike[str], name: str, image_shape: ImageS
     if values.ndim == 2:
         side = math.isqrt(len(values))
         if image_shape is None and side * side != len(values):
-            raise ValueError(
-                f"The columns of {name!r} have {len(values)} values, not a square. Set image_shape."
-            )
+            raise ValueError(f"The columns of {name!r} have {len(values)} values, not a square. Set image_shape.")
         shape = resolve_shape(len(values), (side, side) if image_shape is None else image_shape)
         values = values.reshape((*shape, -1), order="F")
     return np.ascontiguousarray(np.moveaxis(values, -1, 0))

@@ -132,9 +132,7 @@ class GradientHistogramTransformer(NamedFeaturesMixin, StatelessEstimator):
         if hasattr(self, "grid_"):
             return self.grid_
         if images is None:
-            raise NotFittedError(
-                "Call fit first: with cell_size, the features depend on the size of the images."
-            )
+            raise NotFittedError("Call fit first: with cell_size, the features depend on the size of the images.")
         return _grid_of(images.images.image(0).shape, self.cell_size)
 
     @atomic

@@ -137,9 +137,7 @@ class HaarFeatureTransformer(NamedFeaturesMixin, StatelessEstimator):
         images = self._images(X)
         features, shape = self._layout(images)
         function = partial(evaluate_features, features=features, shape=shape)
-        return images.stack(
-            function, cost=1 + 8 * len(features) / (shape[0] * shape[1]), output_size=len(features)
-        )
+        return images.stack(function, cost=1 + 8 * len(features) / (shape[0] * shape[1]), output_size=len(features))
 
     def _feature_names(self) -> list[str]:
         if not hasattr(self, "features_"):

@@ -22,9 +22,7 @@ def _families(shape: tuple[int, int], kinds: list[int], tilts: list[bool]) -> tu
     """Return rows (kind, tilted, height, width, first col, rows, cols) of each size that fits, and the step."""
     step = -(-max(shape) // _MOST_STEPS)
     sizes = [np.arange(step, max(shape) + 1, step)] * 2
-    kind, tilted, height, width = (
-        a.ravel() for a in np.meshgrid(kinds, np.int_(tilts), *sizes, indexing="ij")
-    )
+    kind, tilted, height, width = (a.ravel() for a in np.meshgrid(kinds, np.int_(tilts), *sizes, indexing="ij"))
     down, across = _LAYOUTS[kind, 0] * height, _LAYOUTS[kind, 1] * width
     first_col = tilted * (down - 1)
     n_rows = (shape[0] - down - tilted * across) // step + 1
@@ -51,17 +49,13 @@ def list_features(
             f"{MAX_FEATURES:,}. Set a smaller n_features, or put an ImageResizer first."
         )
     numbers = (
-        np.arange(total)
-        if count == total
-        else np.sort(sample_without_replacement(total, count, random_state=random))
+        np.arange(total) if count == total else np.sort(sample_without_replacement(total, count, random_state=random))
     )
     starts = np.cumsum(sizes) - sizes
     family = np.searchsorted(starts, numbers, side="right") - 1
     kind, tilted, height, width, first_col, _, n_cols = families.astype(np.int32)[family].T
     rows, cols = np.divmod(numbers - starts[family], n_cols)
-    return np.stack(
-        [kind, tilted, step * rows, first_col + step * cols, height, width], axis=1, dtype=np.int32
-    )
+    return np.stack([kind, tilted, step * rows, first_col + step * cols, height, width], axis=1, dtype=np.int32)
 
 
 @exact_kernel
@@ -84,9 +78,7 @@ def _evaluate(table: np.ndarray, tilted: bool, features: np.ndarray, out: np.nda
 
 
 @exact_kernel
-def _evaluate_planes(
-    planes: np.ndarray, features: np.ndarray, tilts: tuple[bool, bool], out: np.ndarray
-) -> None:
+def _evaluate_planes(planes: np.ndarray, features: np.ndarray, tilts: tuple[bool, bool], out: np.ndarray) -> None:
     table = np.empty((planes.shape[1] + 1, planes.shape[2] + 1))
     for index in range(len(planes)):
         if tilts[0]:
@@ -97,9 +89,7 @@ def _evaluate_planes(
             _evaluate(table, True, features, out[index])
 
 
-def evaluate_features(
-    block: np.ndarray, n_threads: int, *, features: np.ndarray, shape: tuple[int, int]
-) -> np.ndarray:
+def evaluate_features(block: np.ndarray, n_threads: int, *, features: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
     """Return the value of each feature in each image of a canonical block."""
     if block.shape[1:3] != shape:
         raise ValueError(

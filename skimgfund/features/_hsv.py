@@ -104,9 +104,7 @@ def _paint(values: np.ndarray, constants: np.ndarray, palette: np.ndarray, out: 
                 target[x, channel] = palette[run[x], channel]
 
 
-def paint_bins(
-    block: np.ndarray, n_threads: int, *, bins: tuple[int, ...], palette: np.ndarray
-) -> np.ndarray:
+def paint_bins(block: np.ndarray, n_threads: int, *, bins: tuple[int, ...], palette: np.ndarray) -> np.ndarray:
     """Replace each pixel of a canonical block by its bin's row of `palette`."""
     pixels, constants = _arguments(block.reshape(-1, block.shape[3]), bins)
     out = np.empty((len(pixels), 3), palette.dtype)

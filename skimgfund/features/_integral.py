@@ -39,12 +39,7 @@ def integral_image(image: Any, tilted: bool = False) -> np.ndarray:
     pixels = as_array(image)
     plane = precise_luma(single_image(pixels.astype(np.uint8) if pixels.dtype == bool else pixels, "exact"))
     is_whole = plane.dtype.kind == "u"
-    if (
-        not is_whole
-        and pixels.dtype.kind in "iu"
-        and pixels.size == plane.size
-        and np.abs(plane).sum() < 2**62
-    ):
+    if not is_whole and pixels.dtype.kind in "iu" and pixels.size == plane.size and np.abs(plane).sum() < 2**62:
         plane, is_whole = pixels.reshape(plane.shape).astype(np.int64), True
     table = np.empty((plane.shape[0] + 1, plane.shape[1] + 1), np.int64 if is_whole else float)
     (fill_tilted if tilted else fill_upright)(read_only(plane), table)
@@ -95,15 +90,11 @@ def rectangle_sum(integral: Any, rectangles: Any, tilted: bool = False) -> np.nd
     if table.ndim != 2 or table.size == 0 or table.dtype.kind not in "iuf" or table[0].any():
         raise ValueError("integral must come from integral_image: a 2-D table whose first row is zeros.")
     if boxes.shape[-1:] != (4,) or boxes.dtype.kind not in "iu":
-        raise ValueError(
-            f"rectangles must be integers of shape (..., 4); got {boxes.dtype} of shape {boxes.shape}."
-        )
+        raise ValueError(f"rectangles must be integers of shape (..., 4); got {boxes.dtype} of shape {boxes.shape}.")
     table = read_only(table.astype(float if table.dtype.kind == "f" else np.int64, copy=False))
     flat = read_only(boxes.astype(np.int64, copy=False).reshape(-1, 4))
     out = np.empty(len(flat), table.dtype)
     if (outside := _sum_rectangles(table, flat, bool(tilted), out)) >= 0:
         size = f"{table.shape[0] - 1} x {table.shape[1] - 1}"
-        raise ValueError(
-            f"Rectangle {outside}, {flat[outside].tolist()}, is not inside the image of {size} pixels."
-        )
+        raise ValueError(f"Rectangle {outside}, {flat[outside].tolist()}, is not inside the image of {size} pixels.")
     return out.reshape(boxes.shape[:-1])[()]

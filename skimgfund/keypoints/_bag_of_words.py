@@ -68,8 +68,7 @@ class BagOfVisualWords(NamedFeaturesMixin, ImageEstimator):
 
     _level = "relative"
     _rules = {
-        "detector": NONE
-        | Rule(lambda value: isinstance(value, KeypointDetector), "a corner or blob detector"),
+        "detector": NONE | Rule(lambda value: isinstance(value, KeypointDetector), "a corner or blob detector"),
         "n_words": integer(1, 2**16),
         "encoding": one_of("histogram", "vlad"),
     }
@@ -118,14 +117,8 @@ class BagOfVisualWords(NamedFeaturesMixin, ImageEstimator):
         if len(images) > _IMAGES_FOR_VOCABULARY:
             images = images.take(np.sort(random.choice(len(images), _IMAGES_FOR_VOCABULARY, replace=False)))
         most = max(_SAMPLES_PER_WORD * self.n_words, 20_000) // len(images)
-        sample = np.concatenate(
-            images.map(partial(_descriptors, detector=self.detector_, most=most), cost=30)
-        )
-        words = (
-            np.unique(sample.view(f"V{4 * DESCRIPTOR_LENGTH}"))
-            .view(np.float32)
-            .reshape(-1, DESCRIPTOR_LENGTH)
-        )
+        sample = np.concatenate(images.map(partial(_descriptors, detector=self.detector_, most=most), cost=30))
+        words = np.unique(sample.view(f"V{4 * DESCRIPTOR_LENGTH}")).view(np.float32).reshape(-1, DESCRIPTOR_LENGTH)
         if len(words) < self.n_words:
             message = f"The images have only {len(words)} distinct keypoints for n_words={self.n_words}."
             warnings.warn(f"{message} The other words' features will be 0.", stacklevel=3)
@@ -175,15 +168,9 @@ class BagOfVisualWords(NamedFeaturesMixin, ImageEstimator):
             counts = np.bincount(slots, minlength=len(images) * n_words).astype(np.float32)
             return normalize_rows(counts.reshape(len(images), -1), "hellinger")
         entries = np.ones(len(slots), np.float32), (slots, np.arange(len(slots)))
-        sums = sparse.csr_array(entries, (len(images) * n_words, len(slots))) @ (
-            descriptors - self.vocabulary_[words]
-        )
+        sums = sparse.csr_array(entries, (len(images) * n_words, len(slots))) @ (descriptors - self.vocabulary_[words])
         return normalize_rows(normalize_rows(sums, "l2").reshape(len(images), -1), "l2")
 
     def _feature_names(self) -> list[str]:
         words = [f"word{word}" for word in range(self.n_features_out_ // self.word_length_)]
-        return (
-            words
-            if self.word_length_ == 1
-            else [f"{word}_{i}" for word in words for i in range(self.word_length_)]
-        )
+        return words if self.word_length_ == 1 else [f"{word}_{i}" for word in words for i in range(self.word_length_)]

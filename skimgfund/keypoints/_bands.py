@@ -16,9 +16,7 @@ _COST_PER_PIXEL = 2.0
 def response_map(respond: Respond, shape: tuple[int, ...], n_threads: int) -> np.ndarray:
     """Return the response of every pixel."""
     out = np.empty(shape[:2], np.float32)
-    run_strips(
-        lambda start, stop: respond(start, out[start:stop]), len(out), n_threads, _COST_PER_PIXEL * out.size
-    )
+    run_strips(lambda start, stop: respond(start, out[start:stop]), len(out), n_threads, _COST_PER_PIXEL * out.size)
     return out
 
 

@@ -113,9 +113,7 @@ class KeypointDetector(NamedFeaturesMixin, StatelessEstimator):
         rows = ((peaks[:, ROW] + 0.5) * (n_rows / image.shape[0])).astype(int)
         cells = rows * n_cols + ((peaks[:, COL] + 0.5) * (n_cols / image.shape[1])).astype(int)
         strengths = np.abs(peaks[:, RESPONSE] / peaks[:1, RESPONSE])
-        return np.concatenate(
-            [np.bincount(cells, w, n_rows * n_cols) for w in (None, strengths)], dtype=np.float32
-        )
+        return np.concatenate([np.bincount(cells, w, n_rows * n_cols) for w in (None, strengths)], dtype=np.float32)
 
     def transform(self, X: Any) -> np.ndarray:
         """Summarise the keypoints on `grid`, as features for a classifier.
@@ -133,9 +131,7 @@ class KeypointDetector(NamedFeaturesMixin, StatelessEstimator):
         """
         return self._images(X).stack_images(self._cell_features, cost=self._cost)
 
-    def _describe(
-        self, image: np.ndarray, peaks: np.ndarray, n_threads: int
-    ) -> tuple[np.ndarray, np.ndarray]:
+    def _describe(self, image: np.ndarray, peaks: np.ndarray, n_threads: int) -> tuple[np.ndarray, np.ndarray]:
         return describe_keypoints(image, peaks, self._magnification, n_threads)
 
     def _described(self, image: np.ndarray, n_threads: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -159,12 +155,8 @@ class KeypointDetector(NamedFeaturesMixin, StatelessEstimator):
             float32 rows of unit length, to be compared by Euclidean distance. They do not change with
             rotation or contrast, nor with scale where the detector selects one.
         """
-        peaks, angles, descriptors = zip(
-            *self._images(X).map(self._described, cost=4 * self._cost), strict=True
-        )
-        return self._table(list(peaks)).assign(orientation=np.concatenate(angles)), np.concatenate(
-            descriptors
-        )
+        peaks, angles, descriptors = zip(*self._images(X).map(self._described, cost=4 * self._cost), strict=True)
+        return self._table(list(peaks)).assign(orientation=np.concatenate(angles)), np.concatenate(descriptors)
 
     def score(self, X: Any, y: Any = None) -> float:
         """Measure, without labels, how well the keypoints repeat.
@@ -184,11 +176,7 @@ class KeypointDetector(NamedFeaturesMixin, StatelessEstimator):
         float
             From about 0, for no better than chance, towards 1.
         """
-        return float(
-            np.mean(self._images(X).map(partial(stability, find=self._keypoints), cost=30 * self._cost))
-        )
+        return float(np.mean(self._images(X).map(partial(stability, find=self._keypoints), cost=30 * self._cost)))
 
     def _feature_names(self) -> list[str]:
-        return [
-            f"{kind}_{row}_{col}" for kind in ("count", "strength") for row, col in np.ndindex(*self.grid)
-        ]
+        return [f"{kind}_{row}_{col}" for kind in ("count", "strength") for row, col in np.ndindex(*self.grid)]

@@ -140,15 +140,11 @@ class BlobDetector(KeypointDetector):
         for below, level, above in self._triples(gray, n_threads):
             # Refinement raises a response a little, so samples somewhat under the threshold are looked at.
             least = float(max(floor, 0.7 * self.threshold * strongest))
-            task = partial(
-                scale_space_extrema, below, level.plane, above, signs, least, float(self.edge_ratio)
-            )
+            task = partial(scale_space_extrema, below, level.plane, above, signs, least, float(self.edge_ratio))
             peaks = np.concatenate(run_strips(task, len(below), n_threads, below.size))
             peaks[:, ROW : COL + 1] = level.origin + level.spacing * peaks[:, ROW : COL + 1]
             peaks[:, SIGMA] = sigmas = level.sigma * LEVEL_RATIO ** peaks[:, SIGMA]
-            layers.append(
-                peaks[(self.min_sigma <= sigmas * _SIGMA_SLACK) & (sigmas <= self.max_sigma * _SIGMA_SLACK)]
-            )
+            layers.append(peaks[(self.min_sigma <= sigmas * _SIGMA_SLACK) & (sigmas <= self.max_sigma * _SIGMA_SLACK)])
             strongest = np.abs(layers[-1][:, RESPONSE]).max(initial=strongest)
         peaks = np.concatenate(layers)
         peaks[:, SIGMA] = peaks[:, SIGMA].clip(self.min_sigma, self.max_sigma)
@@ -156,7 +152,6 @@ class BlobDetector(KeypointDetector):
 
     def _table(self, keypoints: list[np.ndarray]) -> pd.DataFrame:
         signed = [
-            np.column_stack([p[:, :RESPONSE], np.abs(p[:, RESPONSE]), np.sign(p[:, RESPONSE])])
-            for p in keypoints
+            np.column_stack([p[:, :RESPONSE], np.abs(p[:, RESPONSE]), np.sign(p[:, RESPONSE])]) for p in keypoints
         ]
         return image_table(signed, KEYPOINT_COLUMNS | {"polarity": int})

@@ -37,9 +37,7 @@ _CELL_WEIGHTS = _bell(_CELLS, _CELLS / 2)[..., np.newaxis]
 
 
 @kernel
-def _read_patch(
-    raw: np.ndarray, row: float, col: float, step: float, angle: float, patch: np.ndarray
-) -> None:
+def _read_patch(raw: np.ndarray, row: float, col: float, step: float, angle: float, patch: np.ndarray) -> None:
     """Read a square patch whose rows run at `angle`, from the image's column axis towards its row axis."""
     cos, sin, middle = step * np.cos(angle), step * np.sin(angle), (len(patch) - 1) / 2
     matrix = np.array([[cos, sin, row - middle * (cos + sin)], [-sin, cos, col - middle * (cos - sin)]])
@@ -68,9 +66,7 @@ def _main_direction(patch: np.ndarray, bins: np.ndarray, shares: np.ndarray) -> 
 
 
 @kernel
-def _read_oriented_patches(
-    raw: np.ndarray, frames: np.ndarray, angles: np.ndarray, patches: np.ndarray
-) -> None:
+def _read_oriented_patches(raw: np.ndarray, frames: np.ndarray, angles: np.ndarray, patches: np.ndarray) -> None:
     compass = np.empty((_COMPASS, _COMPASS, 1), np.float32)
     bins, shares = np.empty(_COMPASS - 2, np.uint32), np.empty((2, _COMPASS - 2), np.float32)
     for i in range(len(frames)):
@@ -100,9 +96,7 @@ def describe_keypoints(
     angles = np.empty(len(peaks))
     histograms = np.empty((len(peaks), _CELLS, _CELLS, _ORIENTATIONS), np.float32)
     level = Level(to_gray(image))
-    for step, first, count in zip(
-        *np.unique(steps[order], return_index=True, return_counts=True), strict=True
-    ):
+    for step, first, count in zip(*np.unique(steps[order], return_index=True, return_counts=True), strict=True):
         level = descend_to(level, _BLUR * 2 ** (step / _LEVELS_PER_OCTAVE), n_threads)
         part = slice(first, first + count)
         frames = np.column_stack([peaks[order[part], ROW : COL + 1] - level.origin, sigmas[order[part]]])

@@ -47,9 +47,7 @@ def _difference_rows(finer: np.ndarray, coarser: np.ndarray, out: np.ndarray, st
 def laplacian_of(level: Level, n_threads: int, out: np.ndarray) -> np.ndarray:
     """Fill `out` with -sigma^2 times the Laplacian of a level."""
     taps = read_only((-((level.sigma / level.spacing) ** 2) * _SECOND_DERIVATIVE).astype(np.float32))
-    run_strips(
-        partial(_laplacian_rows, read_only(level.plane), taps, out), len(out), n_threads, 0.5 * out.size
-    )
+    run_strips(partial(_laplacian_rows, read_only(level.plane), taps, out), len(out), n_threads, 0.5 * out.size)
     return out
 
 

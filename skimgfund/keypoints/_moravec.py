@@ -122,9 +122,7 @@ class MoravecCornerDetector(KeypointDetector):
         self.verbose = verbose
 
     def _respond(self, image: np.ndarray) -> Respond:
-        return partial(
-            _moravec_response, raw_pixels(image), read_only(np.ones(self.window_size // 2 + 1, np.float32))
-        )
+        return partial(_moravec_response, raw_pixels(image), read_only(np.ones(self.window_size // 2 + 1, np.float32)))
 
     def _response(self, image: np.ndarray, n_threads: int) -> np.ndarray:
         return response_map(self._respond(image), image.shape, n_threads)

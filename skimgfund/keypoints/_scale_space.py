@@ -66,10 +66,7 @@ def halve(level: Level) -> Level:
     height, width = level.plane.shape
     out = np.empty(((height + 1) // 2, (width + 1) // 2), np.float32)
     _halve(read_only(level.plane), out)
-    row, col = (
-        at + level.spacing * (1 - side % 2) / 2
-        for at, side in zip(level.origin, (height, width), strict=True)
-    )
+    row, col = (at + level.spacing * (1 - side % 2) / 2 for at, side in zip(level.origin, (height, width), strict=True))
     return Level(out, level.sigma, 2 * level.spacing, (row, col))
 
 

@@ -28,9 +28,7 @@ def stability(image: np.ndarray, n_threads: int, *, find: Callable[[np.ndarray, 
     noise, random = np.float32(_LEAST_NOISE + 1.5 * noise_level(gray)), np.random.default_rng(0)
 
     def points_in(view: np.ndarray) -> np.ndarray:
-        return find(view + noise * random.standard_normal(view.shape, np.float32), n_threads)[
-            :, ROW : COL + 1
-        ]
+        return find(view + noise * random.standard_normal(view.shape, np.float32), n_threads)[:, ROW : COL + 1]
 
     shape, reference = gray.shape[:2], points_in(gray)
     centre = complex(shape[0] - 1, shape[1] - 1) / 2
@@ -42,8 +40,6 @@ def stability(image: np.ndarray, n_threads: int, *, find: Callable[[np.ndarray, 
         found = project(points_in(view), back)
         found = found[lie_inside(found, shape, _TOLERANCE)]
         expected = reference[lie_inside(project(reference, np.linalg.inv(back)), shape, _TOLERANCE)]
-        pairs, by_chance = (
-            len(mutual_nearest(expected, found + shift, _TOLERANCE)[0]) for shift in (0, _WRONG_BY)
-        )
+        pairs, by_chance = (len(mutual_nearest(expected, found + shift, _TOLERANCE)[0]) for shift in (0, _WRONG_BY))
         scores.append((pairs - by_chance) / ((len(expected) + len(found)) / 2 + _PRIOR_MISSES))
     return float(np.mean(scores))

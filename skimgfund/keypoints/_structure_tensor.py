@@ -18,9 +18,7 @@ def tensor_filters(gradient: str, gradient_sigma: float, sigma: float) -> tuple[
     """Return the taps across a derivative and along it, both with the smoothing folded in, and the window's."""
     half = gaussian_taps(gradient_sigma)
     whole = np.concatenate([half[:0:-1], half])
-    across, along = (
-        np.convolve(whole, operator)[half.size :] for operator in (GRADIENTS[gradient], (-0.5, 0, 0.5))
-    )
+    across, along = (np.convolve(whole, operator)[half.size :] for operator in (GRADIENTS[gradient], (-0.5, 0, 0.5)))
     return read_only(across.astype(np.float32)), read_only(along.astype(np.float32)), gaussian_taps(sigma)
 
 

@@ -1,5 +1,6 @@
 """Measures of quality for keypoints, segmentations, rankings and boxes."""
 
+from skimgfund.metrics._covering import segmentation_covering
 from skimgfund.metrics._repeatability import repeatability
 
-__all__ = ["repeatability"]
+__all__ = ["repeatability", "segmentation_covering"]

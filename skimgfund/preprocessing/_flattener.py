@@ -40,9 +40,7 @@ class ImageFlattener(NamedFeaturesMixin, RowEstimator):
     array([[0., 1., 1., 0.]], dtype=float32)
     """
 
-    def __init__(
-        self, *, image_shape: ImageShape = None, n_jobs: int | None = -1, verbose: bool = False
-    ) -> None:
+    def __init__(self, *, image_shape: ImageShape = None, n_jobs: int | None = -1, verbose: bool = False) -> None:
         self.image_shape = image_shape
         self.n_jobs = n_jobs
         self.verbose = verbose

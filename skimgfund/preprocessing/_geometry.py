@@ -137,8 +137,6 @@ def align_images(
     if not (usable := np.abs(overlap) > 0).all():
         raise ValueError(f"Image {usable.argmin()}: its landmarks, or the target, coincide or contain NaN.")
     factors = (np.abs(spread) ** 2).sum(axis=1) / overlap
-    matrices = [
-        similarity_matrix(f, wanted.mean(), z) for f, z in zip(factors, found.mean(axis=1), strict=True)
-    ]
+    matrices = [similarity_matrix(f, wanted.mean(), z) for f, z in zip(factors, found.mean(axis=1), strict=True)]
     function = partial(_align, shape=shape, interpolation=interpolation)
     return like_input(images.stack_images(function, extras=matrices), X)

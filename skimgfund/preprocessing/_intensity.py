@@ -94,13 +94,9 @@ def equalize(block: np.ndarray, n_threads: int) -> np.ndarray:
 
 def _equalize_rows(levels: np.ndarray, n_levels: int, out: np.ndarray, n_threads: int) -> None:
     n_values, work = levels.shape[1], 0.5 * levels.size * (len(levels) == 1)
-    parts = run_strips(
-        lambda start, stop: _count_levels(levels[:, start:stop], n_levels), n_values, n_threads, work
-    )
+    parts = run_strips(lambda start, stop: _count_levels(levels[:, start:stop], n_levels), n_values, n_threads, work)
     counts = sum(parts[1:], parts[0])
-    run_strips(
-        lambda start, stop: _look_up_shares(levels, counts, out, start, stop), n_values, n_threads, work
-    )
+    run_strips(lambda start, stop: _look_up_shares(levels, counts, out, start, stop), n_values, n_threads, work)
 
 
 def tan_triggs(block: np.ndarray, n_threads: int) -> np.ndarray:

@@ -87,7 +87,5 @@ class ImageResizer(ImageOutputMixin, StatelessEstimator):
         images = self._images(X)
         height, width = map(int, self.size)
         check_pixel_count(height, width)
-        function = partial(
-            _resize_block, size=(height, width), mode=self.mode, interpolation=self.interpolation
-        )
+        function = partial(_resize_block, size=(height, width), mode=self.mode, interpolation=self.interpolation)
         return like_input(images.stack(function, cost=0.3, output_size=height * width), X)

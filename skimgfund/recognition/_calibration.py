@@ -55,8 +55,6 @@ def face_distances(face_space: Eigenfaces, rows: np.ndarray) -> np.ndarray:
 
 def learn_face_threshold(rows: np.ndarray, codes: np.ndarray) -> float:
     """Return a distance from face space that the faces of unseen people hardly ever pass."""
-    distances = [
-        face_distances(fit_face_space(rows[~held]), rows[held]) for held in held_out_people(codes, 5)
-    ]
+    distances = [face_distances(fit_face_space(rows[~held]), rows[held]) for held in held_out_people(codes, 5)]
     rounding = 1e-5 * float(np.linalg.norm(rows[0]))
     return _FACE_MARGIN * float(np.quantile(np.concatenate(distances), _FACE_QUANTILE)) + rounding

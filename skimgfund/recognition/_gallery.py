@@ -87,14 +87,10 @@ class GalleryRecognizer(ClassifierMixin, NamedFeaturesMixin, RowEstimator):
             _calibration.check_enough_to_calibrate(codes, self.false_accept_rate)
         self.subspace_ = self._fit_subspace(rows.copy(), labels, is_fold=False)
         if self.drop_first >= self.subspace_.n_components_:
-            raise ValueError(
-                f"drop_first={self.drop_first} leaves none of {self.subspace_.n_components_} components."
-            )
+            raise ValueError(f"drop_first={self.drop_first} leaves none of {self.subspace_.n_components_} components.")
         check_neighbor_count(self.n_neighbors, len(rows))
         self.n_components_ = self.subspace_.n_components_ - self.drop_first
-        self.stranger_distances_ = (
-            None if self.false_accept_rate is None else self._stranger_distances(rows, codes)
-        )
+        self.stranger_distances_ = None if self.false_accept_rate is None else self._stranger_distances(rows, codes)
         self.face_threshold_ = self.face_threshold
         rejects = self.threshold is not None or self.false_accept_rate is not None
         if rejects and self.face_threshold is None and len(self.classes_) >= _calibration.MIN_PEOPLE:
@@ -105,13 +101,9 @@ class GalleryRecognizer(ClassifierMixin, NamedFeaturesMixin, RowEstimator):
 
     def _set_labels(self, labels: np.ndarray) -> None:
         self.classes_, self.gallery_codes_ = encode_labels(labels)
-        can_reject = any(
-            value is not None for value in (self.threshold, self.false_accept_rate, self.face_threshold)
-        )
+        can_reject = any(value is not None for value in (self.threshold, self.false_accept_rate, self.face_threshold))
         if can_reject and _unknown_label(self.classes_) in self.classes_.tolist():
-            raise ValueError(
-                f"The label {_unknown_label(self.classes_)!r} stands for a rejected face. Rename it."
-            )
+            raise ValueError(f"The label {_unknown_label(self.classes_)!r} stands for a rejected face. Rename it.")
 
     def _coordinates(self, subspace: Subspace, rows: np.ndarray) -> np.ndarray:
         return subspace._project(rows)[:, min(self.drop_first, subspace.n_components_ - 1) :]
@@ -119,11 +111,7 @@ class GalleryRecognizer(ClassifierMixin, NamedFeaturesMixin, RowEstimator):
     def _build_gallery(self, subspace: Subspace, rows: np.ndarray) -> tuple[Index, np.ndarray]:
         """Index the training rows, and return the weight of each axis in a distance."""
         points = self._coordinates(subspace, rows)
-        spread = (
-            points.std(axis=0, ddof=1, dtype=float)
-            if self.metric == "mahalanobis"
-            else np.ones(points.shape[1])
-        )
+        spread = points.std(axis=0, ddof=1, dtype=float) if self.metric == "mahalanobis" else np.ones(points.shape[1])
         weights = (1 / spread).astype(points.dtype)
         return build_index(points * weights, "cosine" if self.metric == "cosine" else "euclidean"), weights
 
@@ -167,9 +155,7 @@ class GalleryRecognizer(ClassifierMixin, NamedFeaturesMixin, RowEstimator):
         points = self._points(X)
         known, labels = self.labels_, as_labels(y, len(points))
         if _are_numbers(labels) != _are_numbers(known):
-            raise ValueError(
-                f"Labels such as {labels.tolist()[0]!r} cannot join labels such as {known.tolist()[0]!r}."
-            )
+            raise ValueError(f"Labels such as {labels.tolist()[0]!r} cannot join labels such as {known.tolist()[0]!r}.")
         self._set_labels(np.concatenate([known, labels]))
         self.gallery_ = extend_index(self.gallery_, points * self.axis_weights_)
         return self

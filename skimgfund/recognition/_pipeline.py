@@ -107,9 +107,7 @@ def make_face_pipeline(image_shape: ImageShape = None, **recognizer_params: Any)
             ("resize", resize.set_params(verbose=recognizer_params.get("verbose", False))),
             (
                 "features",
-                FeatureUnion(
-                    [("lighting", lighting), ("pose", pose)], n_jobs=1, transformer_weights={"pose": 0.7}
-                ),
+                FeatureUnion([("lighting", lighting), ("pose", pose)], n_jobs=1, transformer_weights={"pose": 0.7}),
             ),
             (
                 "recognizer",

@@ -1,1 +1,5 @@
-__all__: list[str] = []
+"""Split-and-merge segmentation."""
+
+from skimgfund.segmentation._segmenter import QuadtreeSegmenter
+
+__all__ = ["QuadtreeSegmenter"]

@@ -58,9 +58,7 @@ def fisher_axes(rows: np.ndarray, codes: np.ndarray, shrinkage: float | str | No
     is_wide = n_rows < n_features
     scatter = rows @ rows.T if is_wide else rows.T @ rows
     amount = (
-        float(shrinkage or 0)
-        if shrinkage != "auto"
-        else _oracle_shrinkage(scatter, n_features, n_rows - len(counts))
+        float(shrinkage or 0) if shrinkage != "auto" else _oracle_shrinkage(scatter, n_features, n_rows - len(counts))
     )
     ridge = max(amount * scatter.trace() / n_features, _LEAST_RIDGE) if has_spread else 1.0
     scatter *= 1 - amount

@@ -109,9 +109,7 @@ class FisherLDA(ClassifierMixin, NamedFeaturesMixin, RowEstimator):
             raise ValueError("Discriminant axes need at least two classes; got 1 class.")
         most = min(len(self.classes_) - 1, rows.shape[1])
         if (self.n_components or 0) > most:
-            raise ValueError(
-                f"n_components={self.n_components} is more than min(n_classes - 1, n_features) = {most}."
-            )
+            raise ValueError(f"n_components={self.n_components} is more than min(n_classes - 1, n_features) = {most}.")
         found = fisher_axes(rows, codes, self.shrinkage)
         if len(found.ratios) == 0:
             raise ValueError("All classes have the same mean, so no direction separates them.")

@@ -46,9 +46,7 @@ def test_area_resizing_averages_what_each_pixel_covers(image, size):
 @pytest.mark.parametrize("name", ["bilinear", "bicubic"])
 @given(image=images(), size=sizes)
 def test_filtered_resizing_equals_pillow(name, image, size):
-    expected = Image.fromarray(luma(image).astype(np.float32)).resize(
-        size[::-1], Image.Resampling[name.upper()]
-    )
+    expected = Image.fromarray(luma(image).astype(np.float32)).resize(size[::-1], Image.Resampling[name.upper()])
     assert_allclose(resize(block_of(image), size, name, gray=True)[0, ..., 0], expected, atol=1e-5)
 
 
