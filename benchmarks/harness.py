@@ -45,6 +45,13 @@ def photo(height, width, gray=False, first=0):
     return np.array(canvas.convert("L") if gray else canvas)
 
 
+def tiles(count, side, gray=False, first=0):
+    """A uint8 batch of squares cut at random places from real photographs."""
+    source = photo(4096, 4608, gray, first)
+    corners = np.random.default_rng(first).integers(0, 4096 - side, (count, 2))
+    return np.array([source[row : row + side, col : col + side] for row, col in corners])
+
+
 def seconds(call):
     start = time.perf_counter()
     call()

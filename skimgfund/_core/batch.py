@@ -82,10 +82,15 @@ class Batch:
         return stack.result()
 
     def stack_images(
-        self, function: Callable[..., np.ndarray], *, cost: float = 1.0, extras: Sequence[Any] | None = None
+        self,
+        function: Callable[..., np.ndarray],
+        *,
+        cost: float = 1.0,
+        overhead: float = 0.0,
+        extras: Sequence[Any] | None = None,
     ) -> np.ndarray:
-        """Like `stack`, for a function of one image as in `map`."""
-        stack = Stack(len(self))
+        """Like `stack`, for a function of one image as in `map` that takes `overhead` nanoseconds more a call."""
+        stack, cost = Stack(len(self)), cost + overhead / self._values_per_image()
         self.run(partial(_each_image_stacked, function), stack.put, cost=cost, extras=extras)
         return stack.result()
 

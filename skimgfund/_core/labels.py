@@ -31,3 +31,17 @@ def encode_labels(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return np.unique(labels, return_inverse=True)
     except TypeError as error:
         raise ValueError(f"Labels must all be of one type that can be sorted: {error}") from error
+
+
+def are_numbers(labels: np.ndarray) -> bool:
+    """Tell numeric labels from strings and the rest."""
+    return isinstance(labels[0], int | float | np.number | np.bool_)
+
+
+def join_labels(known: np.ndarray, new: np.ndarray) -> np.ndarray:
+    """Concatenate labels, refusing a mixture that NumPy would silently turn into strings."""
+    if are_numbers(known) != are_numbers(new):
+        raise ValueError(
+            f"Labels such as {new[:1].tolist()[0]!r} cannot join labels such as {known[:1].tolist()[0]!r}."
+        )
+    return np.concatenate([known, new])

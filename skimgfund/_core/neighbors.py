@@ -29,12 +29,13 @@ _FEW_QUERIES = 4
 _QUERY_TILE, _ROW_TILE = 512, 4096
 
 
-def _prepared(rows: np.ndarray, metric: str, dtype: np.dtype) -> tuple[np.ndarray, np.ndarray]:
+def _prepared(rows: np.ndarray, metric: str | None, dtype: np.dtype) -> tuple[np.ndarray, np.ndarray]:
+    """Return a copy of the rows, normalised for the metric if there is one, and their squared lengths."""
     if metric in HISTOGRAM_METRICS and rows.min() < 0:
         raise ValueError(
             f"Negative values in data: metric={metric!r} compares histograms. Use 'cosine' or 'euclidean'."
         )
-    rows = normalize_rows(np.array(rows, dtype, order="C"), METRICS[metric][0])
+    rows = normalize_rows(np.array(rows, dtype, order="C"), metric and METRICS[metric][0])
     return rows, np.einsum("ij,ij->i", rows, rows, dtype=float)
 
 
@@ -53,6 +54,11 @@ def extend_index(index: Index, rows: np.ndarray) -> Index:
     return index | {name: np.concatenate([index[name], more[name]]) for name in _ARRAYS}
 
 
+def tail_of(index: Index, start: int) -> Index:
+    """Return the index of the rows from `start` on."""
+    return index | {name: index[name][start:] for name in _ARRAYS}
+
+
 def _from_sums(sums: np.ndarray, metric: str) -> np.ndarray:
     if metric != "euclidean":
         sums *= 0.5
@@ -60,8 +66,10 @@ def _from_sums(sums: np.ndarray, metric: str) -> np.ndarray:
 
 
 def similarity(distances: np.ndarray, metric: str) -> np.ndarray:
-    """Turn distances into scores that are 1 for identical rows and fall from there."""
-    return 1 / (1 + distances) if metric == "euclidean" else 1 - distances
+    """Turn distances into scores that are 1 for identical rows and fall from there, in place."""
+    if metric == "euclidean":
+        return np.reciprocal(np.add(distances, 1, out=distances), out=distances)
+    return np.subtract(1, distances, out=distances)
 
 
 def check_neighbor_count(n_neighbors: int, n_available: int) -> None:
@@ -70,14 +78,19 @@ def check_neighbor_count(n_neighbors: int, n_available: int) -> None:
         raise ValueError(f"n_neighbors={n_neighbors} is more than the {n_available} fitted images that can be matched.")
 
 
-def nearest(index: Index, queries: np.ndarray, k: int, n_threads: int) -> tuple[np.ndarray, np.ndarray]:
-    """Return the distances and positions of each query's `k` nearest rows. Ties go to the earlier row."""
+def nearest(
+    index: Index, queries: np.ndarray, k: int, n_threads: int, *, indexed: bool = False
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the distances and positions of each query's `k` nearest rows. Ties go to the earlier row.
+
+    With `indexed`, the queries are rows of an index, and so are normalised already.
+    """
     check_neighbor_count(k, len(index["rows"]))
     check_output_size((len(queries), k), 16, "The neighbours", "Ask for fewer, or pass fewer queries.")
     sums, positions = np.empty((len(queries), k)), np.empty((len(queries), k), np.int64)
     for start in range(0, len(queries), _QUERY_TILE):
         tile = slice(start, start + _QUERY_TILE)
-        prepared = _prepared(queries[tile], index["metric"], index["rows"].dtype)
+        prepared = _prepared(queries[tile], None if indexed else index["metric"], index["rows"].dtype)
         found_sums, found = (np.hstack(parts) for parts in zip(*_scan(index, *prepared, k, n_threads), strict=True))
         order = np.lexsort((found, found_sums))[:, :k]
         sums[tile], positions[tile] = (
@@ -124,15 +137,25 @@ def _scan(
     return [(sums, found)]
 
 
-def all_distances(index: Index, queries: np.ndarray, n_threads: int) -> np.ndarray:
-    """Return the distance of every query to every row."""
+def distances_to(index: Index, query: np.ndarray, positions: np.ndarray) -> np.ndarray:
+    """Return the distances of one query to some of the rows."""
     rows, squares, metric = read_only(index["rows"]), read_only(index["squares"]), index["metric"]
-    out = np.empty((len(queries), len(rows)))
+    out = np.empty((1, len(positions)))
+    kernels.fill_distances(
+        *_prepared(query[np.newaxis], metric, rows.dtype), rows, squares, positions, METRICS[metric][1], out
+    )
+    return _from_sums(out[0], metric)
+
+
+def all_distances(index: Index, queries: np.ndarray, n_threads: int, *, indexed: bool = False) -> np.ndarray:
+    """Return the distance of every query to every row. `indexed` is as in `nearest`."""
+    rows, squares, metric = read_only(index["rows"]), read_only(index["squares"]), index["metric"]
+    out, positions = np.empty((len(queries), len(rows))), np.arange(len(rows))
 
     def fill(number: int) -> None:
         tile = slice(32 * number, 32 * number + 32)
-        prepared = _prepared(queries[tile], metric, rows.dtype)
-        kernels.fill_distances(*prepared, rows, squares, METRICS[metric][1], out[tile])
+        prepared = _prepared(queries[tile], None if indexed else metric, rows.dtype)
+        kernels.fill_distances(*prepared, rows, squares, positions, METRICS[metric][1], out[tile])
 
     run_tasks(fill, -(-len(queries) // 32), useful_threads(n_threads, 0.1 * len(queries) * rows.size))
     return _from_sums(out, metric)

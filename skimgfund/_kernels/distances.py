@@ -164,10 +164,11 @@ def fill_distances(
     query_squares: np.ndarray,
     rows: np.ndarray,
     squares: np.ndarray,
+    positions: np.ndarray,
     form: int,
     out: np.ndarray,
 ) -> None:
-    """Write the distance of every query to every row."""
-    for i in range(len(rows)):
+    """Write the distance of every query to the rows at `positions`."""
+    for j, i in enumerate(positions):
         for q in range(len(queries)):
-            out[q, i] = distance(queries[q], rows[i], form, (query_squares[q] == 0) != (squares[i] == 0))
+            out[q, j] = distance(queries[q], rows[i], form, (query_squares[q] == 0) != (squares[i] == 0))

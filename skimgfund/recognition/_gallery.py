@@ -7,7 +7,7 @@ import pandas as pd
 from sklearn.base import ClassifierMixin
 
 from skimgfund._core.base import NamedFeaturesMixin, atomic
-from skimgfund._core.labels import as_labels, encode_labels
+from skimgfund._core.labels import are_numbers, as_labels, encode_labels, join_labels
 from skimgfund._core.neighbors import Index, build_index, check_neighbor_count, extend_index, nearest
 from skimgfund._core.parameters import NONE, integer, number, one_of
 from skimgfund._core.rows import RowEstimator
@@ -27,12 +27,8 @@ GALLERY_RULES = {
 }
 
 
-def _are_numbers(labels: np.ndarray) -> bool:
-    return isinstance(labels[0], int | float | np.number | np.bool_)
-
-
 def _unknown_label(classes: np.ndarray) -> int | str:
-    return -1 if _are_numbers(classes) else "unknown"
+    return -1 if are_numbers(classes) else "unknown"
 
 
 def _with_unknown(classes: np.ndarray) -> np.ndarray:
@@ -153,10 +149,7 @@ class GalleryRecognizer(ClassifierMixin, NamedFeaturesMixin, RowEstimator):
             This estimator.
         """
         points = self._points(X)
-        known, labels = self.labels_, as_labels(y, len(points))
-        if _are_numbers(labels) != _are_numbers(known):
-            raise ValueError(f"Labels such as {labels.tolist()[0]!r} cannot join labels such as {known.tolist()[0]!r}.")
-        self._set_labels(np.concatenate([known, labels]))
+        self._set_labels(join_labels(self.labels_, as_labels(y, len(points))))
         self.gallery_ = extend_index(self.gallery_, points * self.axis_weights_)
         return self
 

@@ -1,1 +1,5 @@
-__all__: list[str] = []
+"""Searching a collection by example."""
+
+from skimgfund.retrieval._retriever import ImageRetriever
+
+__all__ = ["ImageRetriever"]

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable
 
 import numpy as np
+from scipy import sparse
 
 from skimgfund._core.filters import gradient_channels, resize, smooth
 from skimgfund._core.noise import noise_level
@@ -24,6 +25,7 @@ _LEAST_CONTRAST = 0.6
 _EDGE_SIGMAS = (0.7, 1.7, 4.0)  # at the full working size
 _ALLOWED_SCATTER = 0.008
 _STIFFNESS = 0.015
+_OWNER_PULL = 60  # pixels
 # Linear sRGB to XYZ, each relative to white.
 _TO_XYZ = np.array([[0.43395, 0.37622, 0.18983], [0.21267, 0.71516, 0.07217], [0.01776, 0.10947, 0.87277]], np.float32)
 
@@ -126,7 +128,12 @@ class Appearance:
 
     def to_full_size(self, labels: np.ndarray, owners: np.ndarray, refined: bool) -> np.ndarray:
         """Return the superpixels at the image's own size, with the boundaries between owners on its edges."""
-        means = region_moments(raw_pixels(self.rgb), labels, len(owners))[:, MEANS:]
+        moments = region_moments(raw_pixels(self.rgb), labels, len(owners))
+        areas, sums = moments[:, [AREA]], moments[:, [AREA]] * moments[:, MEANS:]
+        same_owner = sparse.csr_array((np.ones(len(owners)), (owners, np.arange(len(owners)))))
+        # A small superpixel that joined the wrong side must not hold on to its pixels by its own colour.
+        pull = _OWNER_PULL * self.scale**2
+        means = (sums + pull * (same_owner @ sums)[owners] / (same_owner @ areas)[owners]) / (areas + pull)
         for axis, (side, full) in reversed(list(enumerate(zip(self.shape, self.image.shape, strict=False)))):
             if side < full:
                 labels = labels.take(((np.arange(full) + 1) * side - 1) // full, axis=axis)
