@@ -7,7 +7,8 @@ import numpy as np
 from skimgfund._kernels.jit import exact_kernel, kernel
 from skimgfund._kernels.pixels import convert_row, full_scale, raw_pixels
 
-_SUPPORT = {"area": 0.5, "bilinear": 1.0, "bicubic": 2.0}
+# How far each filter reaches, in output pixels when shrinking. The kernels tell the filters apart by it.
+_SUPPORT = {"area": 0.5, "bilinear": 1.0, "gaussian": 1.25, "bicubic": 2.0}
 
 
 @exact_kernel
@@ -34,6 +35,10 @@ def _fill_taps(n_in: int, support: float, first: np.ndarray, weights: np.ndarray
                 weight = max(min(offset + 0.5, step / 2) - max(offset - 0.5, -step / 2), 0.0)
             elif support == 1.0:
                 weight = max(1 - abs(offset) / stretch, 0.0)
+            elif support == 1.25:
+                # Lowered to end at 0, so that where the taps are cut off moves nothing.
+                spread = max(step**2 - 0.5, 1.0) / 2
+                weight = max(np.exp(-(offset**2) / spread) - np.exp(-((support * stretch) ** 2) / spread), 0.0)
             else:
                 weight = cubic_weight(abs(offset) / stretch)
             weights[i, k] = weight

@@ -1,0 +1,149 @@
+"""Fitting the two stages, mining hard negatives, and learning the threshold."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+from tqdm import tqdm
+
+from skimgfund._core.batch import Batch
+from skimgfund._core.filters import resize
+from skimgfund.detection._examples import Source, best_false_score, hard_windows, object_views, random_windows
+from skimgfund.detection._stages import Model, coarse_features, density_form, fine_features, score_rows
+from skimgfund.detection._template import unit_pattern
+from skimgfund.preprocessing._intensity import standardize
+from skimgfund.subspace import Eigenfaces
+from skimgfund.subspace._discriminant import fisher_axes
+
+# Every set of patches has a bound of its own, so memory does not grow with the number of scenes.
+MAX_OBJECTS, MAX_SCENES = 20_000, 1000
+_VIEWS, _MOST_VIEWS_EACH = 20_000, 40
+_PATCHES_PER_ROUND, _MOST_PER_SCENE, _ROUNDS = 16_000, 200, 2
+_MOST_MISSES = 3500
+_FOLDS, _HELD_OUT_SCENES = 3, 5  # one object in three, and one scene in five, judge the threshold
+_QUIET_SCENES = 0.9
+
+
+class Scenes(NamedTuple):
+    """Images with what is known of each."""
+
+    images: Batch
+    sources: list[Source]
+
+    def take(self, chosen: np.ndarray) -> "Scenes":
+        """Return a choice of them."""
+        return Scenes(self.images.take(chosen), [self.sources[i] for i in chosen])
+
+    def map(self, function: Callable[..., Any], **settings: Any) -> list[Any]:
+        """Run a function of `_examples` over them."""
+        return self.images.map(partial(function, **settings), cost=50, extras=self.sources) if self.sources else []
+
+
+def _gather(groups: list[Scenes], function: Callable[..., np.ndarray], model: Model) -> np.ndarray:
+    count = min(_PATCHES_PER_ROUND // sum(len(group.sources) for group in groups), _MOST_PER_SCENE)
+    return np.concatenate([patches for group in groups for patches in group.map(function, model=model, count=count)])
+
+
+def _fit_filter(model: Model, objects: np.ndarray, background: np.ndarray) -> Model:
+    """Fit the first stage: Fisher's axis between the two, gated so that nearly every object passes."""
+    channels = coarse_features(resize(np.concatenate([objects, background]), model["coarse_shape"], "bilinear"))
+    rows, is_object = channels.reshape(len(channels), -1), np.arange(len(channels)) < len(objects)
+    found = fisher_axes(rows, is_object.astype(int), 0.1)
+    axis = (found.axes[0] * np.sign(found.axes[0] @ found.class_offsets[1])).astype(np.float32)
+    scores = rows @ axis
+    # On the coarse grid an object scores less than its aligned views do.
+    gate = min(np.quantile(scores[is_object], 0.02), scores[~is_object].mean() + scores[~is_object].std())
+    return {"filter": axis.reshape(channels.shape[1:]), "gate": float(gate)}
+
+
+def _eigenmodel(rows: np.ndarray, n_components: int) -> Eigenfaces:
+    return Eigenfaces(min(n_components, len(rows) // 4, rows.shape[1] // 2) or 1)._fit_rows(rows.copy())
+
+
+def _fit_form(model: Model, objects: np.ndarray, background: Eigenfaces | None) -> tuple[Model, Eigenfaces]:
+    """Fit the second stage to the objects' features, and return it with their eigenmodel."""
+    eigenmodel = _eigenmodel(objects, model["n_components"])
+    if background is not None:
+        return density_form((1, eigenmodel), (-1, background)), eigenmodel
+    if model["scoring"] == "likelihood":
+        return density_form((1, eigenmodel)), eigenmodel
+    no_terms = {"axes": np.empty((0, objects.shape[1]), np.float32), "offsets": np.empty(0), "gains": np.empty(0)}
+    return {
+        "constant": 0.0,
+        "linear": _first_eigenface(objects) / np.sqrt(objects.shape[1]),
+        "square": 0.0,
+        **no_terms,
+    }, eigenmodel
+
+
+def _first_eigenface(rows: np.ndarray) -> np.ndarray:
+    """Return the leading axis of the rows about 0, not about their mean: the pattern that they share."""
+    axis = Eigenfaces(1)._fit_rows(np.concatenate([rows, -rows])).components_[0].astype(float)
+    return axis if rows.mean(axis=0) @ axis >= 0 else -axis
+
+
+def _held_out_scores(model: Model, rows: np.ndarray, background: Eigenfaces | None) -> np.ndarray:
+    """Score the features (objects, views, ...) of some objects by a second stage that has not seen them."""
+    held = np.arange(len(rows)) % _FOLDS == 0
+    fitted = rows[~held] if len(rows) > 1 else rows
+    form, _ = _fit_form(model, fitted.reshape(-1, rows.shape[2]), background)
+    return score_rows(form, rows[held].reshape(-1, rows.shape[2]))
+
+
+def _threshold(true: np.ndarray, false: np.ndarray) -> float:
+    """Return a score that few scenes without the object reach, or one half way from there to the objects."""
+    weak = np.quantile(true, 0.05)
+    quiet = max(np.quantile(false, _QUIET_SCENES, method="higher"), weak - 6 * true.std())
+    return float(max(quiet, (quiet + weak) / 2))
+
+
+def train(
+    model: Model, positives: Scenes, negatives: list[Scenes], verbose: bool
+) -> tuple[Model, Eigenfaces, Eigenfaces | None, float]:
+    """Complete a model that holds only settings. Return it, its two eigenmodels, and the threshold."""
+    with tqdm(total=_ROUNDS + 3, desc="Training", unit="step", disable=not verbose) as bar:
+        n_objects = sum(1 if source.boxes is None else len(source.boxes) for source in positives.sources)
+        n_views = int(np.clip(np.ceil(_VIEWS / n_objects), 1, _MOST_VIEWS_EACH))
+        parts = positives.map(object_views, model=model, n_views=n_views, n_misses=-(-n_views // 4))
+        views, misses = map(np.concatenate, zip(*parts, strict=True))
+        objects = views.reshape(-1, *views.shape[2:])
+        if not np.ptp(views[:, 0], axis=(1, 2, 3)).any():
+            size = positives.images.images.image(0)[..., 0].size
+            raise ValueError(
+                f"The objects are flat, so there is no pattern to learn (n_samples={len(views)}, n_features={size})."
+            )
+        rows = fine_features(model, objects)
+        held = [np.arange(len(group.sources)) % _HELD_OUT_SCENES == _HELD_OUT_SCENES - 1 for group in negatives]
+        mined, judges = (
+            [g.take(np.flatnonzero(h == keep)) for g, h in zip(negatives, held, strict=True)] for keep in (False, True)
+        )
+        bar.update()
+
+        if model["features"] == "pixels":
+            small = standardize(resize(objects, model["coarse_shape"], "bilinear"), 1).reshape(len(objects), -1)
+            pattern = unit_pattern(_first_eigenface(small).reshape(model["coarse_shape"]), True)
+            model |= {"filter": pattern, "gate": 0.15, "least_likely": -rows[0]}
+            background_model = None
+            bar.update(_ROUNDS + 1)
+        else:
+            misses = misses[:: len(misses) // _MOST_MISSES + 1]
+            background = np.concatenate([_gather(mined, random_windows, model), misses])
+            model |= _fit_filter(model, objects, background)
+            bar.update()
+            hard = [misses, background[::10]]
+            for _ in range(_ROUNDS):
+                hard.append(_gather(mined, hard_windows, model))
+                background_model = _eigenmodel(fine_features(model, np.concatenate(hard)), model["n_components"])
+                model["form"], _ = _fit_form(model, rows, background_model)
+                model |= _fit_filter(model, objects, np.concatenate([background, *hard[2:]]))
+                bar.update()
+        model["form"], eigenmodel = _fit_form(model, rows, background_model)
+
+        true = _held_out_scores(model, rows.reshape(len(views), n_views, -1), background_model)
+        judge = partial(Scenes.map, function=best_false_score, model=model | {"promising": -np.inf})
+        false = [score for group in ([g for g in judges if g.sources] or mined) for score in judge(group)]
+        threshold = _threshold(true, np.array(false))
+        model["promising"] = float(min(np.quantile(true, 0.01), threshold - true.std()))
+        bar.update()
+    return model, eigenmodel, background_model, threshold
