@@ -19,6 +19,8 @@ def _numba_cache_folder():
 
 
 os.environ.setdefault("NUMBA_CACHE_DIR", str(_numba_cache_folder()))
+if "PYTEST_XDIST_WORKER" in os.environ:
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the workers already fill the cores
 os.environ.setdefault("MPLBACKEND", "Agg")
 
 settings.register_profile(

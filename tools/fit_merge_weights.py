@@ -25,7 +25,7 @@ STOPS = np.geomspace(1e-4, 10, 36)
 
 
 def prepare(image, truths):
-    """The superpixel graph, the function that adapts weights to it, and how each superpixel overlaps each annotator's regions."""
+    """The superpixel graph, the function that adapts weights to it, and its overlaps with each annotator's regions."""
     seen = Appearance(np.ascontiguousarray(image), 1)
     labels, count = seen.superpixels(split(image.shape, seen.min_size, seen.must_split), 1, True)
     graph, labels = seen.graph(labels, count), seen.to_full_size(labels, np.arange(count, dtype=np.int32), False)

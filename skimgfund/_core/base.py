@@ -40,7 +40,14 @@ def atomic(
     return guarded
 
 
-class NamedFeaturesMixin(TransformerMixin):
+class _FloatOutputMixin(TransformerMixin):
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"] if self._level == "exact" else ["float32"]
+        return tags
+
+
+class NamedFeaturesMixin(_FloatOutputMixin):
     """For a step whose `transform` gives a table."""
 
     def _feature_names(self) -> Iterable[str]:
@@ -120,8 +127,6 @@ class ImageEstimator(Estimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.two_d_array = self.image_shape is not None
         tags.input_tags.three_d_array = True
-        if tags.transformer_tags is not None:
-            tags.transformer_tags.preserves_dtype = ["float32"]
         return tags
 
 
@@ -153,7 +158,7 @@ class StatelessEstimator(ImageEstimator):
         return tags
 
 
-class ImageOutputMixin(TransformerMixin, auto_wrap_output_keys=None):  # type: ignore[call-arg]
+class ImageOutputMixin(_FloatOutputMixin, auto_wrap_output_keys=None):  # type: ignore[call-arg]
     """For a step whose `transform` gives images, which no table can hold."""
 
     def __init_subclass__(cls, **kwargs: Any) -> None:

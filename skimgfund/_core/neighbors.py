@@ -26,6 +26,7 @@ METRICS = {
 HISTOGRAM_METRICS = ("chi2", "intersection", "hellinger")
 _ARRAYS = ("rows", "squares", "codes", "steps", "errors")
 _FEW_QUERIES = 4
+_OVERFLOW = 1e36  # a squared length whose products float32 may not hold
 _QUERY_TILE, _ROW_TILE = 512, 4096
 
 
@@ -124,15 +125,14 @@ def _scan(
                 )
         return sums, found
 
-    if len(codes) == 0 or len(queries) <= _FEW_QUERIES:
+    if len(codes) == 0 or len(queries) <= _FEW_QUERIES or max(squares.max(), query_squares.max()) > _OVERFLOW:
         return run_strips(scan_strip, len(rows), n_threads, 0.05 * len(queries) * rows.size)
     sums, found = empty_heaps()
     buffer = np.empty(len(queries) * min(_ROW_TILE, len(rows)), rows.dtype)
     for start in range(0, len(rows), _ROW_TILE):
         tile = rows[start : start + _ROW_TILE]
         products = buffer[: len(queries) * len(tile)].reshape(len(queries), -1)
-        with np.errstate(over="ignore", invalid="ignore"):
-            np.matmul(queries, tile.T, out=products)
+        np.matmul(queries, tile.T, out=products)
         kernels.scan_products(queries, query_squares, rows, squares, products, form, sums, found, start)
     return [(sums, found)]
 

@@ -9,6 +9,7 @@ import numpy as np
 from skimgfund._kernels.jit import exact_kernel, kernel
 
 SQUARED, SQUARED_ON_SPHERE, CHI2, MANHATTAN = range(4)
+_UNDERFLOW = 1e-35  # more than a float32 product loses by being too small to hold
 
 
 @kernel
@@ -121,14 +122,13 @@ def scan_products(
         heap, square = values[q], query_squares[q]
         for first in range(0, n_rows, 128):
             run, run_halves = products[q, first : first + 128], halves[first : first + 128]
-            # Written so that a product that overflowed to NaN counts as a hit.
-            needed, hit = products.dtype.type(0.5 * (keep * square - heap[0])), False
+            needed, hit = products.dtype.type(0.5 * (keep * square - heap[0]) - _UNDERFLOW), False
             for j in range(run.size):
-                hit |= not run[j] - run_halves[j] < needed
+                hit |= run[j] - run_halves[j] >= needed
             if not hit:
                 continue
             for j in range(run.size):
-                if not run[j] - run_halves[j] < 0.5 * (keep * square - heap[0]):
+                if run[j] - run_halves[j] >= 0.5 * (keep * square - heap[0]) - _UNDERFLOW:
                     i = start + first + j
                     _offer(
                         heap,

@@ -40,7 +40,7 @@ class HarrisCornerDetector(KeypointDetector):
         "shi_tomasi" takes the smallest eigenvalue of M in place of R.
     n_scales : int, default=1
         How many scales to search, from `sigma` up in steps of sqrt(2). A corner that is found at several is
-        reported once, at the scale where the normalised Laplacian is strongest.
+        reported once, at the finest scale where the normalised Laplacian comes near its peak.
     max_keypoints : int, optional
         Keep only this many of the strongest in each image.
     min_distance : float, default=0

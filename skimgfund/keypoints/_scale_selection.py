@@ -9,6 +9,9 @@ from skimgfund.keypoints._laplacian import laplacian_of
 from skimgfund.keypoints._scale_space import Level, descend_to
 from skimgfund.metrics._repeatability import mutual_nearest
 
+# A sharp corner looks alike at every scale. Where the Laplacian levels off, the finest scale places it best.
+_NEAR_PEAK = 0.8
+
 
 def select_scales(image: np.ndarray, layers: list[np.ndarray], n_threads: int) -> np.ndarray:
     """Return one peak for each chain of peaks through `layers`, which rise in scale."""
@@ -27,6 +30,8 @@ def select_scales(image: np.ndarray, layers: list[np.ndarray], n_threads: int) -
             strengths.append(np.abs(map_coordinates(laplacian, at, order=1, mode="nearest")))
         chains.append(chain)
         below, chains_below, n_chains = points, chain, n_chains + len(peaks)
-    order = np.argsort(-np.concatenate([np.empty(0), *strengths]), kind="stable")
-    first_of_each = np.unique(np.concatenate(chains)[order], return_index=True)[1]
-    return np.concatenate(layers)[order[first_of_each]]
+    chain, strength = np.concatenate(chains), np.concatenate([np.empty(0), *strengths])
+    strongest = np.zeros(n_chains)
+    np.maximum.at(strongest, chain, strength)
+    contenders = np.flatnonzero(strength >= _NEAR_PEAK * strongest[chain])
+    return np.concatenate(layers)[contenders[np.unique(chain[contenders], return_index=True)[1]]]

@@ -26,6 +26,7 @@ from skimgfund.segmentation._statistics import AREA, MEANS, SCATTER
 
 ORDERS = ("best", "largest", "smallest", "scan")
 _NO_WEIGHTS = np.empty(0)
+_EXACT_UP_TO = 1024  # leaves, among which no region can have enough neighbours to be kept waiting
 _JOINS_PER_CALL = 2**18  # so that Ctrl-C is heard
 
 
@@ -157,7 +158,12 @@ def merge(
     state = np.array([len(live), 0, np.count_nonzero(graph.nodes[:, PARENT] != np.arange(n_nodes)), -1], np.int64)
     code = GIVEN if callable(criterion) else criterion
     rules = _Rules(
-        code, n_channels, ORDERS.index(order), float(threshold), int(n_regions), effort or max(2**24 // n_nodes, 8)
+        code,
+        n_channels,
+        ORDERS.index(order),
+        float(threshold),
+        int(n_regions),
+        effort or max(_EXACT_UP_TO**2 // n_nodes, 4),
     )
     given, unfinished = np.empty(0), True
     while unfinished:

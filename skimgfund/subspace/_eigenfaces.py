@@ -175,10 +175,8 @@ class Eigenfaces(NamedFeaturesMixin, RowEstimator):
 
         count = int(self.n_components) if is_integer(self.n_components) else None  # type: ignore[arg-type]
         fraction = self.n_components if count is None and self.n_components != 1 else None
-        if in_parts:
-            limits = (count and 2 * count + 16), (fraction and 1 - (1 - fraction) / 8)
-        else:
-            limits = count, fraction
+        with_spares = count and 2 * count + 16, fraction and 1 - (1 - fraction) / 8
+        limits = with_spares if in_parts else (count, fraction)
         scatters, axes = principal_axes(rows, total, *limits, noise)
         kept = count_for_fraction(scatters, total, fraction) if fraction else len(scatters[:count])
 

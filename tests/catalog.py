@@ -1,0 +1,65 @@
+"""Every estimator, with generated images that suit them all, for the suites that cover the whole package."""
+
+import numpy as np
+import pandas as pd
+from numpy.testing import assert_allclose, assert_array_equal
+
+import skimgfund as sg
+
+ESTIMATORS = {
+    "ImageResizer": (sg.ImageResizer((12, 10)), ["transform"]),
+    "IntensityNormalizer": (sg.IntensityNormalizer(), ["transform"]),
+    "ImageFlattener": (sg.ImageFlattener(), ["transform"]),
+    "HarrisCornerDetector": (sg.HarrisCornerDetector(), ["detect", "response", "predict", "transform", "describe"]),
+    "MoravecCornerDetector": (sg.MoravecCornerDetector(), ["detect", "response"]),
+    "BlobDetector": (sg.BlobDetector(), ["detect", "response", "describe"]),
+    "BagOfVisualWords": (sg.BagOfVisualWords(n_words=4), ["transform"]),
+    "HSVHistogramTransformer": (sg.HSVHistogramTransformer(), ["transform", "quantize", "dominant_colors"]),
+    "GradientHistogramTransformer": (sg.GradientHistogramTransformer(grid=(3, 3)), ["transform"]),
+    "ColorTextureTransformer": (sg.ColorTextureTransformer(), ["transform"]),
+    "HaarFeatureTransformer": (sg.HaarFeatureTransformer(tilted=True, n_features=50), ["transform"]),
+    "ImageRetriever": (sg.ImageRetriever(), ["kneighbors", "similarity_matrix"]),
+    "QuadtreeSegmenter": (sg.QuadtreeSegmenter(), ["predict", "transform", "blocks", "regions"]),
+    "Eigenfaces": (sg.Eigenfaces(3), ["transform", "score_samples", "reconstruction_error"]),
+    "FisherLDA": (sg.FisherLDA(), ["transform", "predict", "predict_proba"]),
+    "EigenfaceRecognizer": (sg.EigenfaceRecognizer(3, false_accept_rate=0.2), ["identify", "kneighbors"]),
+    "FisherfaceRecognizer": (sg.FisherfaceRecognizer(), ["predict", "transform", "identify"]),
+    "EigenpatchDetector": (sg.EigenpatchDetector(n_components=3, threshold=-np.inf), ["score_samples", "detect"]),
+}
+
+
+def scenes(count, seed=0, shape=(28, 32)):
+    """uint8 colour images of four classes, each a rectangle and a spot on a noisy ground; and their classes."""
+    random, labels = np.random.default_rng(seed), np.arange(count) % 4
+    rows, cols = np.indices(shape)
+    images = random.normal(70, 4, (count, *shape, 3))
+    for image, label in zip(images, labels, strict=True):
+        top, left = 4 + 2 * label + random.integers(2), 5 + random.integers(2)
+        image[top : top + 9, left : left + 8 + label] += np.roll([130, 70, 20], label)
+        image += 120 * np.exp(-((rows - 19 + 3 * label) ** 2 + (cols - 24) ** 2) / 14)[..., np.newaxis]
+    return images.clip(0, 255).astype(np.uint8), labels
+
+
+def outputs(estimator, methods, X):
+    """All that the methods return, as a flat dict of arrays."""
+    found = {}
+    for method in methods:
+        result = getattr(estimator, method)(X)
+        for number, part in enumerate(result if isinstance(result, tuple) else [result]):
+            if isinstance(part, pd.DataFrame):
+                found |= {f"{method}.{name}": np.array(column.tolist()) for name, column in part.items()}
+            else:
+                found[f"{method}.{number}"] = np.array(list(part))
+    return found
+
+
+def assert_same(actual, expected, tolerance=0.0):
+    """Compare two results of `outputs`: exactly, or to within a share of each array's largest value."""
+    assert actual.keys() == expected.keys()
+    for name, values in expected.items():
+        if tolerance and values.dtype.kind == "f":
+            assert_allclose(
+                actual[name], values, atol=tolerance * np.abs(values).max(initial=1e-3), rtol=0, err_msg=name
+            )
+        else:
+            assert_array_equal(actual[name], values, err_msg=name)

@@ -1,0 +1,64 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.spatial.distance import cdist
+
+from skimgfund._core.neighbors import METRICS, all_distances, build_index, nearest
+
+
+def naive_distances(queries, rows, metric):
+    if metric in ("cosine", "euclidean"):
+        return cdist(queries, rows, metric)
+    a, b = queries[:, np.newaxis] / queries.sum(axis=1)[:, None, None], rows / rows.sum(axis=1)[:, None]
+    if metric == "chi2":
+        return ((a - b) ** 2 / (a + b)).sum(axis=2) / 2
+    return (
+        1 - np.minimum(a, b).sum(axis=2)
+        if metric == "intersection"
+        else np.sqrt(1 - np.sqrt(a * b).sum(axis=2).clip(0, 1))
+    )
+
+
+@pytest.mark.parametrize("metric", METRICS)
+@given(
+    n_rows=st.integers(1, 300),
+    n_queries=st.integers(1, 9),
+    width=st.integers(2, 40),
+    dtype=st.sampled_from([np.float32, np.float64]),
+    k=st.integers(1, 300),
+)
+def test_search_equals_the_naive_reference(metric, n_rows, n_queries, width, dtype, k):
+    rows, queries = np.split(
+        np.random.default_rng(k).random((n_rows + n_queries, width)).astype(dtype) ** 3 + 1e-6, [n_rows]
+    )
+    index, k = build_index(rows, metric), min(k, n_rows)
+    everything = all_distances(index, queries, 2)
+    assert_allclose(everything, naive_distances(queries.astype(float), rows.astype(float), metric), atol=2e-6)
+    distances, positions = nearest(index, queries, k, 2)
+    assert_array_equal(positions, everything.argsort(kind="stable")[:, :k])
+    assert_array_equal(distances, np.take_along_axis(everything, positions, 1))
+
+
+@pytest.mark.parametrize("metric", METRICS)
+@pytest.mark.parametrize("n_queries", [1, 30])
+def test_ties_go_to_the_earlier_row_across_strips_and_tiles(metric, n_queries):
+    patterns = np.random.default_rng(0).random((30, 800), np.float32)
+    distances, positions = nearest(build_index(np.tile(patterns, (400, 1)), metric), patterns[:n_queries], 350, 3)
+    assert not distances.any()
+    assert_array_equal(positions, np.arange(n_queries)[:, np.newaxis] + 30 * np.arange(350))
+
+
+@pytest.mark.parametrize(("scale", "offset"), [(1e-3, 1e3), (1e-25, 0), (1e25, 0)])
+@pytest.mark.parametrize("n_queries", [1, 20])
+def test_the_bounds_hold_where_float32_products_fail(scale, offset, n_queries):
+    rows = (np.random.default_rng(0).standard_normal((2000, 24)) * scale + offset).astype(np.float32)
+    positions = nearest(build_index(rows, "euclidean"), rows[-n_queries:], 5, 1)[1]
+    assert_array_equal(positions, cdist(rows[-n_queries:], rows).argsort(kind="stable")[:, :5])
+
+
+@pytest.mark.parametrize("metric", ["cosine", "chi2", "intersection", "hellinger"])
+def test_a_row_of_zeros_is_like_nothing_else(metric):
+    rows = np.array([[1.0, 2], [0, 0]])
+    assert_array_equal(all_distances(build_index(rows, metric), rows, 1), [[0, 1], [1, 0]])

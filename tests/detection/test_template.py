@@ -1,0 +1,75 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.testing import assert_allclose, assert_array_equal
+
+import skimgfund as sg
+from tests.strategies import images, luma
+
+
+def naive_match(image, template, center=True):
+    windows = sliding_window_view(image.astype(float), template.shape)
+    if center:
+        windows, template = windows - windows[..., :1, :1], template - template.mean()
+        windows = windows - windows.mean(axis=(2, 3), keepdims=True)
+    lengths = np.sqrt((windows**2).sum(axis=(2, 3)) * (template**2).sum())
+    return (windows * template).sum(axis=(2, 3)) / np.where(lengths > 0, lengths, np.inf)
+
+
+@given(images(), st.integers(1, 24), st.integers(1, 24), st.booleans())
+def test_scores_equal_the_naive_reference(image, height, width, center):
+    template = np.random.default_rng(0).random((min(height, image.shape[0]), min(width, image.shape[1])))
+    if template.size > 1 or not center:
+        assert_allclose(
+            sg.match_template(image, template, center=center), naive_match(luma(image), template, center), atol=1e-3
+        )
+
+
+@pytest.mark.parametrize(("scale", "offset"), [(1, 0), (1, 1e12), (1e-30, 0), (1e100, 0)])
+def test_offset_and_scale_cost_no_accuracy_across_tiles(scale, offset):
+    image = np.random.default_rng(0).integers(0, 256, (500, 830)).astype(float)
+    image[100:300, 200:600] = 17
+    scores = sg.match_template(image * scale + offset, image[50:57, 60:65] * scale + offset)
+    assert_allclose(scores, naive_match(image, image[50:57, 60:65]), atol=1e-4)
+    assert not scores[100:294, 200:596].any()
+    assert np.abs(scores).max() <= 1
+
+
+def test_faint_detail_beside_strong_contrast_is_accurate():
+    image = np.random.default_rng(0).integers(0, 2, (200, 300)).astype(np.uint16)
+    image[:, 150:] += 65000
+    assert_allclose(
+        sg.match_template(image, image[20:28, 30:38]), naive_match(image, image[20:28, 30:38].astype(float)), atol=2e-3
+    )
+
+
+def test_threads_change_nothing():
+    image = np.random.default_rng(0).random((900, 800))
+    assert_array_equal(
+        sg.match_template(image, image[:9, :9], n_jobs=3), sg.match_template(image, image[:9, :9], n_jobs=1)
+    )
+
+
+def test_a_flat_or_oversized_template_is_refused():
+    with pytest.raises(ValueError, match="flat"):
+        sg.match_template(np.eye(9), np.full((3, 3), 0.1))
+    with pytest.raises(ValueError, match="larger"):
+        sg.match_template(np.eye(9), np.eye(10)[:3])
+
+
+@given(images(), st.floats(1.05, 5))
+def test_a_pyramid_shrinks_to_one_pixel_within_the_range_of_the_image(image, downscale):
+    levels = sg.gaussian_pyramid(image, downscale)
+    assert levels[0].shape == image.shape and levels[-1].shape[:2] == (1, 1)
+    assert (np.diff([level.size for level in levels]) < 0).all()
+    assert all(levels[0].min() - 1e-6 <= level.min() and level.max() <= levels[0].max() + 1e-6 for level in levels)
+
+
+def test_a_pyramid_stays_centred_and_does_not_alias():
+    cols = np.indices((64, 64))[1]
+    assert_allclose(
+        sg.gaussian_pyramid(cols / 64, n_levels=2)[-1][5, 2:-2], (2 * np.arange(2, 30) + 0.5) / 64, atol=1e-6
+    )
+    assert np.ptp(sg.gaussian_pyramid(np.cos(0.8 * np.pi * cols))[1][:, 2:-2]) < 0.2

@@ -1,0 +1,92 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import ndimage, stats
+
+import skimgfund as sg
+from tests.strategies import images, luma, unit_scale
+
+METHODS = ["center", "standardize", "unit", "equalize", "tan_triggs"]
+
+
+def normalized(image, method):
+    return sg.IntensityNormalizer(method).transform([image])[0]
+
+
+@given(images())
+def test_linear_methods_follow_their_definitions(image):
+    pixels = unit_scale(image)
+    assert_allclose(normalized(image, "center"), pixels - pixels.mean(), atol=1e-6)
+    assert_allclose(normalized(image, "standardize"), (pixels - pixels.mean()) / (pixels.std() or 1), atol=1e-4)
+    assert_allclose(normalized(image, "unit"), pixels / (np.linalg.norm(pixels) or 1), atol=1e-6)
+
+
+@given(images(dtypes=[np.uint8]))
+def test_equalizing_gives_the_share_of_values_no_larger(image):
+    expected = stats.rankdata(image, "max").reshape(image.shape) / image.size
+    for same in (image, image * np.uint16(257), image / 255, 3.0 * image - 1000):
+        assert_allclose(normalized(same, "equalize"), expected, atol=1e-6)
+
+
+def test_tan_triggs_follows_the_paper():
+    image = np.random.default_rng(0).integers(0, 256, (30, 26, 3), np.uint8)
+    inner, outer = (ndimage.gaussian_filter(luma(image) ** 0.2, sigma, truncate=3) for sigma in (1, 2))
+    detail = inner - outer
+    detail /= np.mean(np.abs(detail) ** 0.1) ** 10
+    detail /= np.mean(np.minimum(np.abs(detail), 10) ** 0.1) ** 10
+    assert_allclose(normalized(image, "tan_triggs"), 10 * np.tanh(detail / 10), atol=0.01)
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("level", [0, 0.3])
+def test_a_flat_image_stays_flat_and_finite(method, level):
+    for shape in ((1, 1), (7, 9, 3)):
+        assert np.ptp(normalized(np.full(shape, level), method)) == 0
+
+
+def test_the_resizer_sets_the_mode():
+    mixed = [np.ones((5, 6)), np.ones((7, 3, 3))]
+    assert sg.ImageResizer((4, 8), mode="rgb").transform(mixed).shape == (2, 4, 8, 3)
+    assert sg.ImageResizer((4, 8), mode="gray").transform(mixed).shape == (2, 4, 8)
+    assert [image.shape for image in sg.ImageResizer((4, 8)).transform(mixed)] == [(4, 8), (4, 8, 3)]
+
+
+@pytest.mark.parametrize(("name", "order"), [("nearest", 0), ("bilinear", 1)])
+@given(image=images(channels=[None]), angle=st.floats(-400, 400), scale=st.floats(0.1, 30))
+def test_sampling_equals_scipy(name, order, image, angle, scale):
+    down, across = scale * (np.indices((5, 8)) - np.array([2, 3.5])[:, None, None])
+    cos, sin = np.cos(np.deg2rad(angle)), np.sin(np.deg2rad(angle))
+    at = [4.1237 + cos * down - sin * across, 6.3119 + sin * down + cos * across]
+    actual = sg.sample_region(image, (4.1237, 6.3119), (5, 8), angle=angle, scale=scale, interpolation=name)
+    assert_allclose(actual, ndimage.map_coordinates(unit_scale(image), at, order=order, mode="nearest"), atol=1e-5)
+
+
+@pytest.mark.parametrize("name", ["nearest", "bilinear", "bicubic"])
+@given(image=images())
+def test_a_quarter_turn_of_the_grid_turns_the_image_back(name, image):
+    height, width = image.shape[:2]
+    region = sg.sample_region(image, ((height - 1) / 2, (width - 1) / 2), (width, height), angle=90, interpolation=name)
+    assert_allclose(region, np.rot90(unit_scale(image), -1), atol=1e-5)
+
+
+def test_bicubic_sampling_is_exact_on_a_parabola():
+    rows, cols = np.indices((12, 12))
+    region = sg.sample_region((rows**2 + rows * cols) / 300, (5.3, 6.6), (1, 1), interpolation="bicubic")
+    assert_allclose(region, [[(5.3**2 + 5.3 * 6.6) / 300]], rtol=1e-5)
+
+
+def test_aligning_puts_the_landmarks_on_the_target():
+    rows, cols = np.indices((120, 140))
+    eyes = np.array([[[40, 40], [50, 90]], [[90, 70], [30, 60]]])
+    faces = [
+        sum(w * np.exp(-((rows - r) ** 2 + (cols - c) ** 2) / 30) for w, (r, c) in zip((1, -1), pair, strict=True))
+        for pair in eyes
+    ]
+    for face in sg.align_images(faces, eyes, [[10, 8], [10, 24]], shape=(30, 32)):
+        assert_array_equal(np.unravel_index([face.argmax(), face.argmin()], face.shape), [[10, 10], [8, 24]])
+    with pytest.raises(ValueError, match=r"Image 1: .*coincide"):
+        sg.align_images(faces, [eyes[0], [[5, 5], [5, 5]]])
+    with pytest.raises(ValueError, match="landmarks must have shape"):
+        sg.align_images(faces, eyes[:1])

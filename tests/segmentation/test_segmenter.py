@@ -1,0 +1,170 @@
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from skimage import measure
+from sklearn.model_selection import GridSearchCV
+
+import skimgfund as sg
+from tests.segmentation import naive
+from tests.strategies import images, luma, unit_scale
+
+CLEAN = np.full((64, 64), 150, np.uint8)
+CLEAN[32:48, 16:48], CLEAN[8:24, 40:56] = 100, 50
+ORDERS = ["best", "largest", "smallest", "scan"]
+
+
+def noisy(image, deviation=5, seed=0):
+    return np.rint(image + np.random.default_rng(seed).normal(0, deviation, image.shape)).clip(0, 255).astype(np.uint8)
+
+
+def in_reading_order(labels):
+    return pd.factorize(labels.ravel())[0].reshape(labels.shape) + 1
+
+
+@pytest.mark.parametrize("image", [CLEAN, noisy(CLEAN)])
+@pytest.mark.parametrize("options", [{"merge_threshold": 7.5 / 255}, {"merge_criterion": "variance"}, {}])
+def test_the_textbook_example(image, options):
+    segmenter = sg.QuadtreeSegmenter(split_threshold=7.5 / 255, **options)
+    assert len(segmenter.blocks([image])) == 25
+    assert_allclose(255 * segmenter.regions([image])["mean"], [150, 50, 100], atol=1)
+
+
+@pytest.mark.parametrize(
+    "image", [CLEAN, *(noisy(CLEAN, seed=seed) for seed in range(3)), noisy(CLEAN) * np.uint16(16)]
+)
+def test_the_default_finds_the_three_regions(image):
+    assert_array_equal(sg.QuadtreeSegmenter().predict([image])[0], in_reading_order(CLEAN))
+
+
+def test_default_boundaries_follow_a_curved_edge_in_a_large_image():
+    disc = np.hypot(*(np.indices((700, 900)) - 333.3)) < 200
+    labels = sg.QuadtreeSegmenter().predict([noisy(100 + 60 * disc, 10)])[0]
+    assert labels.max() == 2
+    assert np.count_nonzero((labels == 2) != disc) < 50
+
+
+def test_the_default_tells_textures_of_one_mean_apart():
+    rows, cols = np.indices((128, 128))
+    image = noisy(np.where(cols < 64, 128, 128 + 60 * np.sin(rows * 1.5)), 2)
+    assert sg.QuadtreeSegmenter(n_regions=2).score([image], [cols < 64]) > 0.9
+
+
+@pytest.mark.parametrize("criterion", naive.SPLIT_MEASURES)
+@given(image=images(), threshold=st.sampled_from([0, 0.213, 0.287, 0.717]), min_size=st.integers(1, 4))
+def test_leaves_equal_the_naive_reference_and_a_callable_gives_the_same(criterion, image, threshold, min_size):
+    rule = naive.SPLIT_MEASURES[criterion]
+    expected = naive.leaves(np.atleast_3d(unit_scale(image)), rule, threshold, min_size)
+    for form in (
+        criterion,
+        lambda block: rule(np.atleast_3d(block)),
+        lambda block: rule(np.atleast_3d(block)) > threshold,
+    ):
+        segmenter = sg.QuadtreeSegmenter(threshold, split_criterion=form, min_size=min_size, merge=False)
+        assert_array_equal(segmenter.blocks([image])[["row", "col", "height", "width", "depth"]], expected)
+
+
+@pytest.mark.parametrize("criterion", ["variance", "mean", "boundary"])
+@pytest.mark.parametrize("order", ORDERS)
+@settings(max_examples=8)
+@given(image=images(7, dtypes=[np.float32]), threshold=st.sampled_from([0.1, 0.2, 0.3]))
+def test_merging_equals_the_naive_reference(criterion, order, image, threshold):
+    leaves = sg.QuadtreeSegmenter(0.15, merge=False).predict([image])[0]
+    expected = naive.merged(np.atleast_3d(unit_scale(image)), leaves, criterion, order, threshold)
+    segmenter = sg.QuadtreeSegmenter(0.15, threshold, merge_criterion=criterion, merge_order=order)
+    assert_array_equal(segmenter.predict([image])[0], in_reading_order(expected))
+
+
+@pytest.mark.parametrize("order", ORDERS)
+def test_a_merge_callable_goes_through_the_same_algorithm(order):
+    def gap(a, b):
+        return np.sqrt(np.mean((a.mean - b.mean) ** 2))
+
+    image = np.random.default_rng(0).random((20, 24, 3))
+    built_in, called = (
+        sg.QuadtreeSegmenter(0.1, 0.2, merge_criterion=form, merge_order=order) for form in ("mean", gap)
+    )
+    assert_array_equal(called.predict([image]), built_in.predict([image]))
+    assert sg.QuadtreeSegmenter(0, merge_criterion=lambda a, b: gap(a, b) == 0).predict([CLEAN]).max() == 3
+
+
+@pytest.mark.parametrize("order", ORDERS)
+def test_no_pair_is_left_to_merge_when_regions_have_very_many_neighbours(order):
+    image = np.random.default_rng(0).normal(0.5, 0.05, (400, 400)).astype(np.float32)
+    segmenter = sg.QuadtreeSegmenter(0, 0.04, merge_order=order)
+    labels, table = segmenter.predict([image])[0] - 1, segmenter.regions([image])
+    area, mean, variance = table[["area", "mean", "variance"]].to_numpy().T
+    assert variance.max() <= 0.04**2 * (1 + 1e-6)
+    for a, b in ((labels[1:], labels[:-1]), (labels[:, 1:], labels[:, :-1])):
+        a, b = a[a != b], b[a != b]
+        share = area[a] / (area[a] + area[b])
+        union = share * variance[a] + (1 - share) * variance[b] + share * (1 - share) * (mean[a] - mean[b]) ** 2
+        assert union.min() > 0.04**2 * (1 - 1e-6)
+
+
+def check_partition(segmenter, image):
+    labels, blocks, regions = segmenter.predict([image])[0], segmenter.blocks([image]), segmenter.regions([image])
+    cover, gray = np.zeros(labels.shape, int), luma(image)
+    for row, col, height, width, mean in blocks[["row", "col", "height", "width", "mean"]].itertuples(index=False):
+        cover[row : row + height, col : col + width] += 1
+        assert abs(mean - gray[row : row + height, col : col + width].mean()) < 1e-6
+    assert (cover == 1).all() and (blocks["height"] * blocks["width"]).sum() == labels.size
+    assert_array_equal(measure.label(labels, connectivity=1), labels)
+    painted = segmenter.transform([image])[0]
+    for ours, theirs in zip(regions.itertuples(), measure.regionprops(labels), strict=True):
+        pixels = np.atleast_3d(unit_scale(image))[labels == ours.region]
+        assert (ours.region, ours.area) == (theirs.label, theirs.area)
+        assert (ours.row, ours.col, ours.row + ours.height, ours.col + ours.width) == theirs.bbox
+        expected = [*theirs.centroid, pixels.var(axis=0).mean(), *np.broadcast_to(pixels.mean(axis=0), 3)]
+        assert_allclose(
+            [ours.centroid_row, ours.centroid_col, ours.variance, ours.red, ours.green, ours.blue], expected, atol=1e-6
+        )
+        assert_allclose(painted[tuple(theirs.coords[0])], pixels.mean(axis=0).squeeze(), atol=1e-6)
+
+
+SETTINGS = [{}, {"n_regions": 5}, {"split_threshold": 0.2}, {"split_criterion": "edge", "merge_criterion": "boundary"}]
+
+
+@pytest.mark.parametrize("options", SETTINGS)
+@settings(max_examples=15)
+@given(image=images())
+def test_tiny_images_are_partitioned_soundly(options, image):
+    check_partition(sg.QuadtreeSegmenter(**options), image)
+
+
+@pytest.mark.parametrize("options", [{}, {"split_threshold": 0.15, "merge_threshold": 0.1, "min_size": 3}])
+@pytest.mark.parametrize("shape", [(1, 1), (1, 500), (321, 481), (2, 70_000)])
+def test_odd_shapes_are_partitioned_soundly(options, shape):
+    rows, cols = np.indices(shape)
+    image = np.dstack([(rows // 47 * 3 + cols * 7 // shape[1]) % 4 * 60, rows % 200, cols * 200 // shape[1]])
+    check_partition(sg.QuadtreeSegmenter(**options), noisy(image, 8))
+
+
+@pytest.mark.parametrize("criterion", ["auto", "variance"])
+@pytest.mark.parametrize("count", [1, 2, 3, 12])
+def test_merging_stops_at_n_regions(criterion, count):
+    image = noisy(np.kron(np.random.default_rng(0).integers(0, 256, (5, 5)), np.ones((13, 13))))
+    assert (
+        sg.QuadtreeSegmenter(n_regions=count, merge_criterion=criterion, merge_order="scan").predict([image]).max()
+        == count
+    )
+
+
+def test_grid_search_recovers_three_regions_without_labels():
+    X = [noisy(CLEAN, seed=seed) for seed in range(2)]
+    thresholds = np.array([0, 2, 7.5, 100]) / 255
+    search = GridSearchCV(sg.QuadtreeSegmenter(), {"split_threshold": thresholds, "merge_threshold": thresholds}, cv=2)
+    assert_array_equal(search.fit(X).predict(X).max(axis=(1, 2)), [3, 3])
+    search = GridSearchCV(sg.QuadtreeSegmenter(0.01), {"n_regions": [1, 2, 3, 4, 50]}, cv=2)
+    assert search.fit(X).best_params_ == {"n_regions": 3}
+
+
+def test_score_uses_label_maps_and_ignores_class_labels():
+    segmenter, one_region = sg.QuadtreeSegmenter(), np.zeros_like(CLEAN)
+    assert segmenter.score([CLEAN], [CLEAN]) == 1
+    assert segmenter.score([CLEAN], [[CLEAN, one_region]]) == pytest.approx((1 + (CLEAN == 150).mean()) / 2)
+    assert segmenter.score([CLEAN], ["cat"]) == segmenter.score([CLEAN]) > 0
+    with pytest.raises(ValueError, match=r"Image 0: .*one shape"):
+        segmenter.score([CLEAN], [CLEAN[1:]])

@@ -1,0 +1,145 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+from scipy import linalg, stats
+from sklearn.decomposition import PCA
+from sklearn.model_selection import GridSearchCV
+
+import skimgfund as sg
+from skimgfund._kernels.eigen import leading_eigenpairs
+from skimgfund.subspace import _eigenfaces
+from tests.catalog import scenes
+from tests.test_image_suite import save_all
+
+
+def decaying(n_rows, n_columns, power=1.0, seed=0):
+    """Rows whose spread falls from one direction to the next, as that of images does."""
+    random, rank = np.random.default_rng(seed), min(n_rows, n_columns)
+    axes = np.linalg.qr(random.standard_normal((n_columns, rank)))[0].T
+    return random.standard_normal((n_rows, rank)) / np.arange(1, rank + 1) ** power @ axes
+
+
+@pytest.mark.parametrize(
+    ("shape", "count"), [((40, 9), 5), ((12, 200), 8), ((400, 300), 10), ((700, 900), 12), ((900, 700), 12)]
+)
+@pytest.mark.parametrize("whiten", [False, True])
+def test_agrees_with_scikit_learn(shape, count, whiten):
+    X = decaying(*shape) + 3
+    ours, theirs = sg.Eigenfaces(count, whiten=whiten).fit(X), PCA(count, whiten=whiten, svd_solver="full").fit(X)
+    for name in ("mean_", "explained_variance_", "explained_variance_ratio_", "singular_values_"):
+        assert_allclose(getattr(ours, name), getattr(theirs, name), rtol=1e-8)
+    signs = np.sign((ours.components_ * theirs.components_).sum(axis=1))
+    assert_allclose(ours.transform(X) * signs, theirs.transform(X), atol=1e-5)
+    assert_allclose(ours.inverse_transform(ours.transform(X)), theirs.inverse_transform(theirs.transform(X)), atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    "spectrum",
+    [np.ones(300), np.repeat([5.0, 2, 0], [30, 30, 240]), np.r_[3.0, 1, np.zeros(298)], np.linspace(1, 0.9, 300)],
+)
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_iteration_bears_repeated_and_missing_eigenvalues(spectrum, dtype):
+    basis = np.linalg.qr(np.random.default_rng(0).standard_normal((300, 300)))[0]
+    matrix = (basis * spectrum @ basis.T).astype(dtype)
+    values, vectors = leading_eigenpairs(matrix, 28)
+    assert_allclose(values, spectrum[:28], atol=1e-3)
+    assert_allclose(vectors @ vectors.T, np.eye(28), atol=1e-4)
+
+
+@pytest.mark.parametrize("shape", [(300, 30), (30, 300)])
+@pytest.mark.parametrize(("power", "offset"), [(1, 1e4), (3, 0)])
+def test_float32_is_accurate_far_from_the_origin_and_in_weak_directions(shape, power, offset):
+    X = (decaying(*shape, power) + offset).astype(np.float32)
+    model = sg.Eigenfaces(20).fit(X)
+    assert model.transform(X).dtype == np.float32
+    assert_allclose(
+        model.explained_variance_, PCA(20, svd_solver="full").fit(X.astype(float)).explained_variance_, rtol=1e-3
+    )
+    assert_allclose(model.components_ @ model.components_.T, np.eye(20), atol=1e-3)
+
+
+def test_a_fraction_means_at_least():
+    X = np.tile([(2, 0), (-2, 0), (0, 1), (0, -1)], (10, 1))
+    assert [sg.Eigenfaces(share).fit(X).n_components_ for share in (0.8, 0.81, 1.0)] == [1, 2, 2]
+
+
+def test_whitening_keeps_no_direction_without_variance():
+    model = sg.Eigenfaces(whiten=True).fit([[1, 2, 3], [4, 6, 5], [9, 7, 8]])
+    assert model.n_components_ == 2
+    assert np.isfinite(model.transform([[1, 0, 0]])).all()
+    assert np.isfinite(model.score_samples([[1, 0, 0]])).all()
+
+
+@given(st.integers(2, 12), st.integers(1, 12), st.integers(0, 99))
+def test_the_order_of_the_rows_changes_nothing(n_rows, n_columns, seed):
+    X = decaying(n_rows, n_columns, seed=seed)
+    assert_allclose(sg.Eigenfaces().fit(X[::-1]).components_, sg.Eigenfaces().fit(X).components_, atol=1e-6)
+
+
+def test_impossible_requests_name_their_cause():
+    with pytest.raises(ValueError, match="n_components=9 is more"):
+        sg.Eigenfaces(9).fit(decaying(5, 20))
+    with pytest.raises(ValueError, match="all the same"):
+        sg.Eigenfaces().fit(np.full((5, 8, 8), 0.1))
+
+
+def test_the_density_is_that_of_probabilistic_pca():
+    X = decaying(200, 12)
+    model = sg.Eigenfaces(4).fit(X)
+    axes, noise = model.components_, model.noise_variance_
+    covariance = axes.T * (model.explained_variance_ - noise) @ axes + noise * np.eye(12)
+    assert_allclose(model.score_samples(X), stats.multivariate_normal(model.mean_, covariance).logpdf(X))
+    assert_allclose(model.score(X), PCA(4).fit(X).score(X))
+
+
+def test_grid_search_finds_the_true_dimension_without_labels():
+    random = np.random.default_rng(0)
+    X = random.standard_normal((150, 5)) @ random.standard_normal((5, 60)) + 0.3 * random.standard_normal((150, 60))
+    assert GridSearchCV(sg.Eigenfaces(), {"n_components": [2, 5, 10, 40]}).fit(X).best_params_ == {"n_components": 5}
+
+
+def test_reconstructions_samples_and_morphs_are_images():
+    X = scenes(12)[0]
+    model = sg.Eigenfaces().fit(X)
+    assert model.eigenfaces_.shape == (11, *X.shape[1:])
+    assert_allclose(model.cumulative_variance_[-1], 1)
+    assert_allclose(model.reconstruct(X), X / 255, atol=1e-5)
+    assert_allclose(model.reconstruct(X, 0)[0], model.mean_face_, atol=1e-6)
+    errors = np.linalg.norm((model.reconstruct(X, 3) - X / 255).reshape(12, -1), axis=1)
+    assert_allclose(model.reconstruction_error(X, 3), errors, rtol=1e-4)
+    assert_allclose(model.transform(model.sample(2000, 0)).var(axis=0), model.eigenvalues_, rtol=0.15)
+    assert_allclose(model.morph(X[0], X[1], 3), np.array([X[0], X[0] / 2 + X[1] / 2, X[1]]) / 255, atol=1e-5)
+    assert_allclose(model.morph(model.mean_face_, X[1], [2])[0], 2 * (X[1] / 255) - model.mean_face_, atol=1e-5)
+
+
+@pytest.mark.parametrize("n_components", [8, 0.9])
+@pytest.mark.parametrize("step", [1, 37])
+def test_partial_fit_is_close_to_fit(n_components, step):
+    X, model = decaying(200, 150) + np.linspace(0, 0.1, 200)[:, np.newaxis], sg.Eigenfaces(n_components)
+    for start in range(0, 200, step):
+        model.partial_fit(X[start : start + step])
+    whole = sg.Eigenfaces(n_components).fit(X)
+    assert_allclose(model.mean_, whole.mean_, atol=1e-12)
+    assert_allclose(model.total_variance_, whole.total_variance_)
+    assert_allclose(model.explained_variance_, whole.explained_variance_, rtol=0.005)
+    assert np.rad2deg(linalg.subspace_angles(model.components_.T, whole.components_.T)).max() < 2
+
+
+def test_a_failed_partial_fit_changes_nothing():
+    X = scenes(12)[0]
+    model = sg.Eigenfaces(3, batch_size=4).fit(X)
+    before = model.transform(X)
+    with pytest.raises(ValueError, match="Image 5"):
+        model.partial_fit([*X[:5], X[5, :9]])
+    assert model.n_samples_ == 12
+    assert_allclose(model.transform(X), before, rtol=0)
+
+
+def test_paths_that_do_not_fit_together_are_read_in_parts(tmp_path, monkeypatch):
+    X = scenes(40)[0]
+    monkeypatch.setattr(_eigenfaces, "_BYTES_AT_ONCE", 10 * 4 * X[0].size)
+    model = sg.Eigenfaces(3).fit(save_all(X, tmp_path))
+    assert len(model.spare_rows_) > 0
+    assert_allclose(model.explained_variance_, sg.Eigenfaces(3).fit(X).explained_variance_, rtol=1e-3)

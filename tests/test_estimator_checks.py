@@ -1,0 +1,32 @@
+import pytest
+from sklearn.base import BaseEstimator
+from sklearn.utils import get_tags
+from sklearn.utils.estimator_checks import check_estimator
+
+import skimgfund as sg
+from tests.catalog import ESTIMATORS
+
+pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning", "ignore:The images have only")
+
+
+def test_the_catalog_holds_every_estimator():
+    classes = {name for name in sg.__all__ if isinstance(getattr(sg, name), type)}
+    assert {name for name in classes if issubclass(getattr(sg, name), BaseEstimator)} == {*ESTIMATORS, "FacePipeline"}
+
+
+@pytest.mark.parametrize("name", ESTIMATORS)
+def test_default_instance_passes(name):
+    check_estimator(getattr(sg, name)())
+
+
+@pytest.mark.parametrize("name", ESTIMATORS)
+def test_instance_for_tables_passes_every_check(name):
+    estimator = getattr(sg, name)(image_shape=(1, -1))
+    if "value_range" in estimator.get_params():
+        estimator.set_params(value_range=(0, 1))
+    assert get_tags(estimator).input_tags.two_d_array
+    assert len(check_estimator(estimator)) >= 38
+
+
+def test_passthrough_retriever_passes():
+    assert len(check_estimator(sg.ImageRetriever("passthrough"))) >= 38
