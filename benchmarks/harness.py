@@ -58,15 +58,15 @@ def seconds(call):
     return time.perf_counter() - start
 
 
-def median_times(*calls):
+def median_times(*calls, brief=False):
     """Median seconds of each warm call. They take turns, so that drift in the machine's speed hits all."""
     for call in calls:
         call()
     samples = [[] for _ in calls]
-    for _ in range(_ROUNDS):
+    for _ in range(3 if brief else _ROUNDS):
         for call, times in zip(calls, samples, strict=True):
-            time.sleep(_PAUSE)
-            deadline = time.perf_counter() + _SECONDS_PER_TURN
+            time.sleep(0 if brief else _PAUSE)
+            deadline = time.perf_counter() + _SECONDS_PER_TURN / (3 if brief else 1)
             times.append(seconds(call))
             while time.perf_counter() < deadline:
                 times.append(seconds(call))

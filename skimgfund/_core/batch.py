@@ -21,6 +21,7 @@ from skimgfund._core.threads import run_tasks, thread_count, useful_threads
 
 _VALUES_PER_CHUNK = 2**20  # keeps a chunk's temporaries in cache
 _WORK_PER_CHUNK = 2e7  # keeps Ctrl-C and the progress bar prompt
+_WORK_PER_CALL = 2e4  # what calling a function of one image costs in Python
 _VALUES_PER_FILE = 2**17  # a guess, since a file's size is not known until it is opened
 _CHUNKS_PER_REMOTE_TASK = 32
 
@@ -67,7 +68,7 @@ class Batch:
         def store(start: int, values: list[Any]) -> None:
             results[start : start + len(values)] = values
 
-        self.run(partial(_each_image, function), store, cost=cost, extras=extras)
+        self._for_each(cost).run(partial(_each_image, function), store, cost=cost, extras=extras)
         return results
 
     def stack(self, function: Callable[..., np.ndarray], *, cost: float = 1.0, output_size: int = 0) -> np.ndarray:
@@ -91,7 +92,7 @@ class Batch:
     ) -> np.ndarray:
         """Like `stack`, for a function of one image as in `map` that takes `overhead` nanoseconds more a call."""
         stack, cost = Stack(len(self)), cost + overhead / self._values_per_image()
-        self.run(partial(_each_image_stacked, function), stack.put, cost=cost, extras=extras)
+        self._for_each(cost).run(partial(_each_image_stacked, function), stack.put, cost=cost, extras=extras)
         return stack.result()
 
     def run(
@@ -151,6 +152,11 @@ class Batch:
         self, start: int, length: int, extras: Sequence[Any] | None
     ) -> tuple[ImageCollection, Sequence[Any] | None]:
         return self.images.part(start, start + length), None if extras is None else extras[start : start + length]
+
+    def _for_each(self, cost: float) -> "Batch":
+        """Return the batch without threads if its images are so small that threads would only fight for the GIL."""
+        is_tiny = cost * self._values_per_image() < _WORK_PER_CALL and not _has_remote_backend()
+        return replace(self, n_jobs=1) if is_tiny else self
 
     def _has_files(self) -> bool:
         return self.images.path(0) is not None

@@ -1,6 +1,7 @@
 """The input contract: which objects count as a collection of images, and how each is read."""
 
 import itertools
+import operator
 import os
 from collections.abc import Iterator, Mapping
 from collections.abc import Set as AbstractSet
@@ -20,6 +21,7 @@ ImageShape = tuple[int, ...] | None
 
 _PATH_TYPES = (str, os.PathLike)
 _STACKED_BELOW = 2**15  # Arrays with fewer values are copied into blocks, to share the cost of a call.
+_LAYOUT = operator.attrgetter("shape", "dtype")
 _WAYS_OUT = (
     "X must be a collection of images. For one image, pass [image]; for flat rows or a batch of very "
     "narrow images, set image_shape=(H, W) or (H, W, C)."
@@ -85,15 +87,11 @@ class ImageCollection:
         if isinstance(self.items, np.ndarray):
             yield self.items
             return
-        for key, group in itertools.groupby(self.items, _stacking_key):
-            if key is None:
-                yield from ([item] for item in group)
-            else:
-                yield list(group)
-
-
-def _stacking_key(item: Any) -> tuple[Any, ...] | None:
-    return (item.shape, item.dtype) if type(item) is np.ndarray and item.size < _STACKED_BELOW else None
+        # Arrays mostly come in long runs of one shape, so they are grouped without a Python call for each.
+        for kind, items in itertools.groupby(self.items, type):
+            for _, group in itertools.groupby(items, _LAYOUT if kind is np.ndarray else id):
+                run = list(group)
+                yield from [run] if kind is np.ndarray and run[0].size < _STACKED_BELOW else ([item] for item in run)
 
 
 def as_array(item: Any) -> np.ndarray:

@@ -8,7 +8,6 @@ from skimgfund._core.limits import check_output_size, check_pixel_count
 from skimgfund._core.threads import run_strips
 from skimgfund._kernels.gradients import pool_gradient_channels
 from skimgfund._kernels.jit import read_only
-from skimgfund._kernels.pixels import raw_pixels
 from skimgfund._kernels.resampling import resize_rows
 from skimgfund._kernels.smoothing import gaussian_taps, smooth_rows
 from skimgfund._kernels.warping import ORDERS, warp_rows
@@ -57,11 +56,11 @@ def warp(
 ) -> np.ndarray:
     """Return float32 (*shape, C) whose pixel (r, c) is a canonical image at `matrix @ (r, c, 1)`."""
     check_pixel_count(*shape)
-    matrix = np.array(matrix, float, order="C")
-    if not (np.abs(matrix) < 1e100).all():
+    map_ = tuple(matrix.astype(float).ravel().tolist())
+    if not all(abs(value) < 1e100 for value in map_):
         raise ValueError("The region's position and size must be finite.")
     out = np.empty((*shape, image.shape[2]), np.float32)
-    task = partial(warp_rows, raw_pixels(image), matrix, ORDERS[interpolation], out)
+    task = partial(warp_rows, read_only(image), map_, ORDERS[interpolation], out)
     run_strips(task, shape[0], n_threads, 3 * out.size)
     return out
 

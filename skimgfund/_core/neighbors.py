@@ -131,8 +131,8 @@ def _scan(
     buffer = np.empty(len(queries) * min(_ROW_TILE, len(rows)), rows.dtype)
     for start in range(0, len(rows), _ROW_TILE):
         tile = rows[start : start + _ROW_TILE]
-        products = buffer[: len(queries) * len(tile)].reshape(len(queries), -1)
-        np.matmul(queries, tile.T, out=products)
+        products = buffer[: len(queries) * len(tile)].reshape(len(tile), -1)
+        np.matmul(tile, queries.T, out=products)
         kernels.scan_products(queries, query_squares, rows, squares, products, form, sums, found, start)
     return [(sums, found)]
 

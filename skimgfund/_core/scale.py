@@ -13,6 +13,7 @@ Level = Literal["absolute", "relative", "linear", "exact"]
 ValueRange = tuple[float, float] | None
 
 UNIT_LOW, UNIT_HIGH = -0.5, 1.5
+_VALUES_AT_ONCE = 2**17
 _LARGEST_FLOAT32_PIXEL = 1e15  # Sums of squares of such values still fit in float32.
 
 
@@ -41,7 +42,11 @@ def _refuse(faulty: np.ndarray, message: str, low: np.ndarray, high: np.ndarray)
 
 
 def _extremes(block: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    low, high = block.min(axis=(1, 2, 3)).astype(float), block.max(axis=(1, 2, 3)).astype(float)
+    """Return each image's least and greatest value. A large one is read in parts that stay in cache for both."""
+    step = max(_VALUES_AT_ONCE // block[0, 0].size, 1)
+    parts = (block[:, start : start + step] for start in range(0, block.shape[1], step))
+    found = np.array([(part.min(axis=(1, 2, 3)), part.max(axis=(1, 2, 3))) for part in parts], float)
+    low, high = found[0] if len(found) == 1 else (found[:, 0].min(axis=0), found[:, 1].max(axis=0))
     _refuse(~(np.isfinite(low) & np.isfinite(high)), "The image contains NaN or infinity.", low, high)
     return low, high
 

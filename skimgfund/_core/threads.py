@@ -1,8 +1,9 @@
-"""Threads for kernels that release the GIL. They are made for each call, so forking stays safe."""
+"""Threads for kernels that release the GIL. The caller always works too, so calls can nest."""
 
+import contextlib
 import os
-import threading
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from typing import Any, TypeVar
 
@@ -10,8 +11,8 @@ import joblib
 
 Result = TypeVar("Result")
 
-# Work is counted in nanoseconds on one core, roughly. Less than this is not worth starting a thread for.
-WORK_PER_THREAD = 150_000
+# Work is counted in nanoseconds on one core, roughly. Less than this is not worth waking a thread for.
+WORK_PER_THREAD = 120_000
 _MAX_THREADS = 256
 
 
@@ -19,6 +20,12 @@ _MAX_THREADS = 256
 def _core_count(process_id: int) -> int:
     # Reading the container's quota is slow, so it is done once a process.
     return joblib.cpu_count()
+
+
+@cache
+def _pool(process_id: int) -> ThreadPoolExecutor:
+    # One for each process: a forked child has its parent's pool, but none of its threads.
+    return ThreadPoolExecutor(_MAX_THREADS, "skimgfund")
 
 
 def thread_count(n_jobs: int | None) -> int:
@@ -64,15 +71,15 @@ def run_tasks(task: Callable[[int], Result], n_tasks: int, n_threads: int) -> li
 
     helpers = []
     try:
-        for _ in range(min(n_threads, n_tasks) - 1):
-            helper = threading.Thread(target=work, daemon=True)
-            helper.start()
-            helpers.append(helper)
+        with contextlib.suppress(RuntimeError):  # No thread starts while the interpreter shuts down.
+            for _ in range(min(n_threads, n_tasks) - 1):
+                helpers.append(_pool(os.getpid()).submit(work))
         work()
     finally:
         waiting.clear()
         for helper in helpers:
-            helper.join()
+            if not helper.cancel():
+                helper.result()
     if errors:
         raise errors[min(errors)]
     return results
@@ -80,5 +87,7 @@ def run_tasks(task: Callable[[int], Result], n_tasks: int, n_threads: int) -> li
 
 def run_strips(task: Callable[[int, int], Result], n_rows: int, n_threads: int, work: float) -> list[Result]:
     """Call `task(start, stop)` on consecutive strips that cover `n_rows` rows, one strip a thread."""
-    n_strips = max(min(useful_threads(n_threads, work), n_rows), 1)
+    n_strips = min(useful_threads(n_threads, work), n_rows)
+    if n_strips <= 1:
+        return [task(0, n_rows)]
     return run_tasks(lambda i: task(n_rows * i // n_strips, n_rows * (i + 1) // n_strips), n_strips, n_strips)

@@ -6,13 +6,14 @@ a max-heap of (distance, position), so the result is exact and ties go to the ea
 
 import numpy as np
 
-from skimgfund._kernels.jit import exact_kernel, kernel
+from skimgfund._kernels.flags import flag_buffers, list_flags
+from skimgfund._kernels.jit import exact_helper, helper, kernel
 
 SQUARED, SQUARED_ON_SPHERE, CHI2, MANHATTAN = range(4)
 _UNDERFLOW = 1e-35  # more than a float32 product loses by being too small to hold
 
 
-@kernel
+@helper
 def distance(a: np.ndarray, b: np.ndarray, form: int, one_is_zero: bool) -> float:
     """Return the sum that `form` names, in float64."""
     total = 0.0
@@ -31,7 +32,7 @@ def distance(a: np.ndarray, b: np.ndarray, form: int, one_is_zero: bool) -> floa
     return 2.0 if one_is_zero and form != SQUARED else total
 
 
-@exact_kernel
+@exact_helper
 def _offer(values: np.ndarray, positions: np.ndarray, value: float, position: int) -> None:
     """Put a row in the place of the heap's worst if it is nearer. Rows must come in rising position."""
     if value >= values[0]:
@@ -67,7 +68,7 @@ def quantize(rows: np.ndarray, codes: np.ndarray, steps: np.ndarray, errors: np.
         errors[i] = np.sqrt(total)
 
 
-@kernel
+@helper
 def _code_product(query: np.ndarray, codes: np.ndarray, row: int) -> float:
     total = np.float32(0)
     for j in range(query.size):
@@ -102,6 +103,12 @@ def scan_codes(
             _offer(values, positions, distance(query, rows[i], form, (query_square == 0) != (squares[i] == 0)), i)
 
 
+@helper
+def _flag_contenders(products: np.ndarray, half_square: float, needed: np.ndarray, flags: np.ndarray) -> None:
+    for q in range(products.size):
+        flags[q] = products[q] - half_square >= needed[q]
+
+
 @kernel
 def scan_products(
     queries: np.ndarray,
@@ -114,28 +121,18 @@ def scan_products(
     positions: np.ndarray,
     start: int,
 ) -> None:
-    """Scan the rows from `start` on, given their products with the queries as BLAS rounded them."""
+    """Scan the rows from `start` on, given their products (rows, queries) as BLAS rounded them."""
     keep = 1 - 2 * np.finfo(products.dtype).eps * (rows.shape[1] + 4)
-    n_rows = products.shape[1]
-    halves = (0.5 * keep * squares[start : start + n_rows]).astype(products.dtype)
+    needed, (flags, found) = np.empty(len(queries), products.dtype), flag_buffers(len(queries))
     for q in range(len(queries)):
-        heap, square = values[q], query_squares[q]
-        for first in range(0, n_rows, 128):
-            run, run_halves = products[q, first : first + 128], halves[first : first + 128]
-            needed, hit = products.dtype.type(0.5 * (keep * square - heap[0]) - _UNDERFLOW), False
-            for j in range(run.size):
-                hit |= run[j] - run_halves[j] >= needed
-            if not hit:
-                continue
-            for j in range(run.size):
-                if run[j] - run_halves[j] >= 0.5 * (keep * square - heap[0]) - _UNDERFLOW:
-                    i = start + first + j
-                    _offer(
-                        heap,
-                        positions[q],
-                        distance(queries[q], rows[i], form, (square == 0) != (squares[i] == 0)),
-                        i,
-                    )
+        needed[q] = 0.5 * (keep * query_squares[q] - values[q, 0]) - _UNDERFLOW
+    for i in range(start, start + len(products)):
+        _flag_contenders(products[i - start], products.dtype.type(0.5 * keep * squares[i]), needed, flags)
+        for n in range(list_flags(flags, found)):
+            q = found[n]
+            value = distance(queries[q], rows[i], form, (query_squares[q] == 0) != (squares[i] == 0))
+            _offer(values[q], positions[q], value, i)
+            needed[q] = 0.5 * (keep * query_squares[q] - values[q, 0]) - _UNDERFLOW
 
 
 @kernel

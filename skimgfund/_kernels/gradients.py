@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from skimgfund._kernels.jit import exact_kernel, kernel
+from skimgfund._kernels.jit import exact_helper, helper, kernel
 from skimgfund._kernels.pixels import load_row, raw_pixels
 
 _HALF = np.float32(0.5)
@@ -11,7 +11,7 @@ _ONE = np.float32(1)
 _ARCTAN = tuple(np.float32(c / (2 * np.pi)) for c in (0.999866, -0.3302995, 0.180141, -0.085133, 0.0208351))
 
 
-@kernel
+@helper
 def polar(d_row: np.float32, d_col: np.float32) -> tuple[np.float32, np.float32]:
     """Return a gradient's magnitude, and its direction in turns (0..1) from the column to the row axis."""
     across, down = abs(d_col), abs(d_row)
@@ -25,7 +25,7 @@ def polar(d_row: np.float32, d_col: np.float32) -> tuple[np.float32, np.float32]
     return np.sqrt(d_row * d_row + d_col * d_col), turns
 
 
-@kernel
+@helper
 def split_by_orientation(
     above: np.ndarray,
     padded: np.ndarray,
@@ -53,21 +53,21 @@ def split_by_orientation(
         lower[x] = magnitude - upper[x]
 
 
-@exact_kernel
+@exact_helper
 def _cell_of(pixel: int, cell_size: float, n_cells: int) -> tuple[int, np.float32]:
     """Return the last cell whose centre is at or before a pixel, and the next cell's share of the pixel."""
     position = min(max((pixel + 0.5) / cell_size - 0.5, 0.0), n_cells - 1.0)
     return int(position), np.float32(position - int(position))
 
 
-@kernel
+@helper
 def _load_padded(raw: np.ndarray, row: int, padded: np.ndarray) -> None:
     load_row(raw, min(max(row, 0), raw.shape[0] - 1), padded[1:-1])
     padded[0] = padded[1]
     padded[-1] = padded[-2]
 
 
-@kernel
+@helper
 def _add_line(line: np.ndarray, weight: np.float32, out: np.ndarray) -> None:
     for i in range(out.size):
         out[i] += weight * line[i]

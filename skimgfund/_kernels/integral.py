@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from skimgfund._kernels.jit import exact_kernel
+from skimgfund._kernels.jit import exact_helper, exact_kernel
 
 
 @exact_kernel
@@ -35,7 +35,7 @@ def fill_tilted(plane: np.ndarray, table: np.ndarray) -> None:
             right[x] += value
 
 
-@exact_kernel
+@exact_helper
 def box_sum(table: np.ndarray, row: int, col: int, height: int, width: int, tilted: bool) -> float:
     """Sum a rectangle from its first pixel, in four look-ups that the caller has checked to be inside."""
     if tilted:

@@ -1,4 +1,4 @@
-"""The one way in which this package compiles a function."""
+"""How this package compiles functions."""
 
 import contextlib
 from collections.abc import Callable
@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 import numba
 import numpy as np
+from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -21,11 +22,16 @@ def _compiler(**options: Any) -> Callable[[Function], Function]:
     return decorate
 
 
-# Sums may be reordered so that they vectorise. NaN and infinity keep their meaning.
-kernel = _compiler(fastmath={"reassoc", "contract", "nsz", "arcp"})
-
-# Arithmetic exactly as written. Saying False keeps a caller's flags from being inherited.
+# Sums may be reordered so that they vectorise, but NaN and infinity keep their meaning. The exact forms do
+# arithmetic as it is written: saying False keeps a caller's flags from being inherited.
+_REORDER = {"reassoc", "contract", "nsz", "arcp"}
+kernel = _compiler(fastmath=_REORDER)
 exact_kernel = _compiler(fastmath=False)
+
+# For functions that only kernels call and that allocate nothing. They need no Python wrapper, which makes them
+# quick to compile, and they count no references to their arrays, which makes them quick to call.
+helper = register_jitable(fastmath=_REORDER, error_model="numpy", _nrt=False)
+exact_helper = register_jitable(fastmath=False, error_model="numpy", _nrt=False)
 
 
 def read_only(array: np.ndarray) -> np.ndarray:

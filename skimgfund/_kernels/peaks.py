@@ -5,19 +5,20 @@ A peak is a row of float64: row, col, sigma, response.
 
 import numpy as np
 
-from skimgfund._kernels.jit import exact_kernel
+from skimgfund._kernels.flags import flag_buffers, list_flags
+from skimgfund._kernels.jit import exact_helper, exact_kernel
 
 ROW, COL, SIGMA, RESPONSE = range(4)
 # Values this close count as equal, so that rounding never chooses among pixels that tie.
 TIE = np.float32(1 + 2e-5)
 
 
-@exact_kernel
+@exact_helper
 def _larger(a: np.float32, b: np.float32) -> np.float32:
     return a if a > b else b
 
 
-@exact_kernel
+@exact_helper
 def flag_maxima(plane: np.ndarray, row: int, sign: np.float32, least: np.float32, flags: np.ndarray) -> None:
     """Flag the pixels of a row where `sign * plane` is above `least` and no lower than its 8 neighbours.
 
@@ -32,25 +33,7 @@ def flag_maxima(plane: np.ndarray, row: int, sign: np.float32, least: np.float32
         flags[x] = (value * TIE >= around) & (value > least)
 
 
-@exact_kernel
-def flagged_columns(flags: np.ndarray, columns: np.ndarray) -> np.ndarray:
-    """List the columns that `flag_maxima` marked, skipping eight clear flags at a time."""
-    words, count = flags.view(np.uint64), 0
-    for word in range(words.size):
-        if words[word]:
-            for x in range(8 * word, 8 * word + 8):
-                columns[count] = x + 1
-                count += flags[x]
-    return columns[:count]
-
-
-@exact_kernel
-def flag_buffers(width: int) -> tuple[np.ndarray, np.ndarray]:
-    """Return the scratch space for `flag_maxima` and `flagged_columns`."""
-    return np.zeros((width + 7) // 8 * 8, np.uint8), np.empty(width + 8, np.int64)
-
-
-@exact_kernel
+@exact_helper
 def vertex(before: float, value: float, after: float) -> float:
     """Return the offset of the top of the parabola through three samples, or 0 on a plateau."""
     curvature = 2.0 * value - before - after
@@ -81,9 +64,10 @@ def band_maxima(band: np.ndarray, first_row: int, threshold: float) -> np.ndarra
     flags, columns = flag_buffers(band.shape[1])
     for row in range(1, len(band) - 1):
         flag_maxima(band, row, np.float32(1), least, flags)
-        cols = flagged_columns(flags, columns)
-        found = with_room(found, count + cols.size)
-        for col in cols:
+        n_flagged = list_flags(flags, columns)
+        found = with_room(found, count + n_flagged)
+        for n in range(n_flagged):
+            col = columns[n] + 1
             value = band[row, col]
             found[count, 0], found[count, 1], found[count, 4] = first_row + row, col, value
             found[count, 2] = vertex(band[row - 1, col], value, band[row + 1, col])
@@ -93,7 +77,7 @@ def band_maxima(band: np.ndarray, first_row: int, threshold: float) -> np.ndarra
     return found[:count].copy()
 
 
-@exact_kernel
+@exact_helper
 def find_root(parents: np.ndarray, node: int) -> int:
     """Follow a union-find forest to the root, halving the path on the way."""
     while parents[node] != node:
@@ -141,7 +125,7 @@ def merge_plateaus(maxima: np.ndarray, sigma: float, threshold: float) -> np.nda
     return peaks
 
 
-@exact_kernel
+@exact_helper
 def _covered_share(distance: float, a: float, b: float) -> float:
     """Return how much of the smaller of two discs lies inside the other."""
     if distance >= a + b:
@@ -155,7 +139,7 @@ def _covered_share(distance: float, a: float, b: float) -> float:
     return area / (np.pi * min(a, b) ** 2)
 
 
-@exact_kernel
+@exact_helper
 def _clash(a: np.ndarray, b: np.ndarray, min_distance: float, overlap: float) -> bool:
     distance = np.sqrt((a[ROW] - b[ROW]) ** 2 + (a[COL] - b[COL]) ** 2)
     if distance < min_distance:

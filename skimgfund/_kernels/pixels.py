@@ -5,7 +5,7 @@ Kernels take images as `raw_pixels`, so each is compiled once and not once for e
 
 import numpy as np
 
-from skimgfund._kernels.jit import exact_kernel, read_only
+from skimgfund._kernels.jit import exact_helper, exact_kernel, read_only
 
 RED_WEIGHT = np.float32(0.299)
 BLUE_WEIGHT = np.float32(0.114)
@@ -19,13 +19,13 @@ def raw_pixels(pixels: np.ndarray) -> np.ndarray:
     return read_only(pixels).reshape(*pixels.shape, 1).view(np.uint8)
 
 
-@exact_kernel
+@exact_helper
 def full_scale(itemsize: int) -> np.float32:
     """Return the value of white in pixels of this many bytes."""
     return np.float32(255 if itemsize == 1 else 65535 if itemsize == 2 else 1)
 
 
-@exact_kernel
+@exact_helper
 def convert_row(values: np.ndarray, white: np.float32, out: np.ndarray) -> None:
     """Divide `values` by `white`, and take their luma if there are three for each one in `out`."""
     if values.size == out.size:
@@ -40,7 +40,7 @@ def convert_row(values: np.ndarray, white: np.float32, out: np.ndarray) -> None:
             out[x] = (green + RED_WEIGHT * (red - green) + BLUE_WEIGHT * (blue - green)) / white
 
 
-@exact_kernel
+@exact_helper
 def load_row(raw: np.ndarray, row: int, out: np.ndarray) -> None:
     """Write a row of a raw image to `out`: its luma if `out` has W values, else all W * C of them."""
     itemsize = raw.shape[3]

@@ -4,14 +4,14 @@ from functools import lru_cache
 
 import numpy as np
 
-from skimgfund._kernels.jit import exact_kernel, kernel
+from skimgfund._kernels.jit import exact_helper, exact_kernel
 from skimgfund._kernels.pixels import convert_row, full_scale, raw_pixels
 
 # How far each filter reaches, in output pixels when shrinking. The kernels tell the filters apart by it.
 _SUPPORT = {"area": 0.5, "bilinear": 1.0, "gaussian": 1.25, "bicubic": 2.0}
 
 
-@exact_kernel
+@exact_helper
 def cubic_weight(distance: float) -> float:
     """Keys' cubic convolution kernel with a = -0.5, at a distance of 0 or more."""
     if distance < 1:
@@ -61,33 +61,51 @@ def _taps(n_in: int, n_out: int, interpolation: str) -> tuple[np.ndarray, np.nda
     return first, weights
 
 
-@exact_kernel
+@exact_helper
 def _blend_rows(rows: np.ndarray, first: int, weights: np.ndarray, out: np.ndarray) -> None:
     # Both passes add differences from the first tap, which keeps flat areas exactly flat.
-    base = rows[first]
-    for x in range(out.size):
-        out[x] = base[x]
-    for k in range(1, weights.size):
-        row, weight = rows[first + k], weights[k]
+    base, last = rows[first], weights.size - 1
+    for k in range(1, max(last, 1) + 1, 2):
+        a, b = rows[first + min(k, last)], rows[first + min(k + 1, last)]
+        wa, wb = weights[min(k, last)], weights[k + 1] if k < last else np.float32(0)
         for x in range(out.size):
-            out[x] += weight * (np.float32(row[x]) - np.float32(base[x]))
+            value = np.float32(base[x])
+            out[x] = (value if k == 1 else out[x]) + (wa * (np.float32(a[x]) - value) + wb * (np.float32(b[x]) - value))
+
+
+@exact_helper
+def _blend_columns(line: np.ndarray, first: np.ndarray, weights: np.ndarray, out: np.ndarray) -> None:
+    """Blend along a line. The usual cases are spelled out, so that they unroll."""
+    n_taps, one = weights.shape[1], np.uint64(1)
+    if out.size > first.size:
+        for x in range(first.size):
+            at = np.uint64(3 * first[x])
+            red, green, blue = line[at], line[at + one], line[at + one + one]
+            more_red = more_green = more_blue = np.float32(0)
+            for k in range(1, n_taps):
+                at, weight = np.uint64(3 * (first[x] + k)), weights[x, k]
+                more_red += weight * (line[at] - red)
+                more_green += weight * (line[at + one] - green)
+                more_blue += weight * (line[at + one + one] - blue)
+            out[3 * x], out[3 * x + 1], out[3 * x + 2] = red + more_red, green + more_green, blue + more_blue
+        return
+    for x in range(first.size):
+        at = np.uint64(first[x])
+        base, more = line[at], np.float32(0)
+        if n_taps > 1:
+            more = weights[x, 1] * (line[at + one] - base)
+        if n_taps > 2:
+            more += weights[x, 2] * (line[at + np.uint64(2)] - base)
+        if n_taps > 3:
+            more += weights[x, 3] * (line[at + np.uint64(3)] - base)
+        if n_taps > 4:
+            more += weights[x, 4] * (line[at + np.uint64(4)] - base)
+        for k in range(5, n_taps):
+            more += weights[x, k] * (line[at + np.uint64(k)] - base)
+        out[x] = base + more
 
 
 @exact_kernel
-def _blend_columns(line: np.ndarray, first: np.ndarray, weights: np.ndarray, out: np.ndarray) -> None:
-    n_channels = np.uint64(out.size // first.size)
-    for x in range(np.uint64(first.size)):
-        for channel in range(n_channels):
-            at = first[x] * n_channels + channel
-            base = line[at]
-            value = base
-            for k in range(1, weights.shape[1]):
-                at += n_channels
-                value += weights[x, k] * (line[at] - base)
-            out[x * n_channels + channel] = value
-
-
-@kernel
 def _resample(
     raw: np.ndarray,
     row_taps: tuple[np.ndarray, np.ndarray],
@@ -99,6 +117,7 @@ def _resample(
     n_images, height, width, n_channels, itemsize = raw.shape
     blended = np.empty(width * n_channels, np.float32)
     line = np.empty(width * out.shape[3], np.float32)
+    white = full_scale(itemsize)
     for index in range(n_images):
         rows = raw[index].reshape(height, -1)
         for row in range(start, stop):
@@ -109,8 +128,12 @@ def _resample(
                 _blend_rows(rows.view(np.uint16), first, weights, blended)
             else:
                 _blend_rows(rows.view(np.float32), first, weights, blended)
-            convert_row(blended, full_scale(itemsize), line)
-            _blend_columns(line, column_taps[0], column_taps[1], out[index, row].reshape(-1))
+            if line.size < blended.size:
+                convert_row(blended, np.float32(1), line)
+            target = out[index, row].reshape(-1)
+            _blend_columns(line if line.size < blended.size else blended, column_taps[0], column_taps[1], target)
+            for x in range(target.size * (itemsize < 4)):
+                target[x] /= white
 
 
 def resize_rows(block: np.ndarray, interpolation: str, out: np.ndarray, start: int, stop: int) -> None:

@@ -7,7 +7,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from skimgfund._kernels.jit import exact_kernel, read_only
+from skimgfund._kernels.jit import exact_helper, exact_kernel, read_only
 
 EVEN, ODD = np.float32(1), np.float32(-1)
 
@@ -20,7 +20,7 @@ def gaussian_taps(sigma: float, truncate: float = 3.0) -> np.ndarray:
     return read_only((taps / (2 * taps.sum() - taps[0])).astype(np.float32))
 
 
-@exact_kernel
+@exact_helper
 def mirror(index: int, size: int) -> int:
     """Fold any index into 0..size - 1, as in `d c b a | a b c d | d c b a`."""
     if 0 <= index < size:
@@ -29,7 +29,7 @@ def mirror(index: int, size: int) -> int:
     return index if index < size else 2 * size - 1 - index
 
 
-@exact_kernel
+@exact_helper
 def mirror_margins(line: np.ndarray, margin: int) -> None:
     """Fill `margin` values at each end of `line` by mirroring what lies between them."""
     width = line.size - 2 * margin
@@ -38,7 +38,7 @@ def mirror_margins(line: np.ndarray, margin: int) -> None:
         line[margin + width - 1 + k] = line[margin + mirror(width - 1 + k, width)]
 
 
-@exact_kernel
+@exact_helper
 def _combine(source: np.ndarray, starts: np.ndarray, taps: np.ndarray, parity: np.float32, out: np.ndarray) -> None:
     """Weigh the runs of `source` that begin at `starts`, three pairs of taps in each pass over `out`."""
     radius, centre = taps.size - 1, taps[0]
@@ -59,7 +59,7 @@ def _combine(source: np.ndarray, starts: np.ndarray, taps: np.ndarray, parity: n
             out[x] = (centre * source[middle + x] if k == 1 else out[x]) + pairs
 
 
-@exact_kernel
+@exact_helper
 def filter_along(
     line: np.ndarray, margin: int, taps: np.ndarray, parity: np.float32, starts: np.ndarray, out: np.ndarray
 ) -> None:
@@ -69,7 +69,7 @@ def filter_along(
     _combine(line, starts, taps, parity, out)
 
 
-@exact_kernel
+@exact_helper
 def filter_down(
     rows: np.ndarray,
     row: int,

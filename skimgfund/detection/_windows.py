@@ -5,9 +5,9 @@ A box is (row, col, height, width), where row and col are its top left pixel; a 
 
 import numpy as np
 
-from skimgfund._kernels.jit import exact_kernel, kernel
-from skimgfund._kernels.pixels import raw_pixels, to_gray
-from skimgfund._kernels.warping import warp_rows
+from skimgfund._kernels.jit import exact_kernel, kernel, read_only
+from skimgfund._kernels.pixels import to_gray
+from skimgfund._kernels.warping import read_patch
 from skimgfund.detection._pyramid import smaller_levels
 
 SCORE = 4
@@ -15,18 +15,16 @@ SCORE = 4
 
 @kernel
 def _read_boxes(
-    raw: np.ndarray, boxes: np.ndarray, angles: np.ndarray, chosen: np.ndarray, zoom: np.ndarray, out: np.ndarray
+    level: np.ndarray, boxes: np.ndarray, angles: np.ndarray, chosen: np.ndarray, zoom: np.ndarray, out: np.ndarray
 ) -> None:
     n_rows, n_cols = out.shape[1:3]
-    matrix = np.empty((2, 3))
+    cells, fractions = np.empty((2, n_cols), np.uint32), np.empty((2, n_cols), np.float32)
     for i in chosen:
         down, across, cos, sin = boxes[i, 2] / n_rows, boxes[i, 3] / n_cols, np.cos(angles[i]), np.sin(angles[i])
-        matrix[0, 0], matrix[0, 1] = zoom[0] * down * cos, zoom[0] * across * sin
-        matrix[1, 0], matrix[1, 1] = -zoom[1] * down * sin, zoom[1] * across * cos
-        for axis in range(2):
-            centre = zoom[axis] * (boxes[i, axis] + boxes[i, 2 + axis] / 2) - 0.5
-            matrix[axis, 2] = centre - matrix[axis, 0] * (n_rows - 1) / 2 - matrix[axis, 1] * (n_cols - 1) / 2
-        warp_rows(raw, matrix, np.int64(1), out[i], np.int64(0), n_rows)
+        a, b, c, d = zoom[0] * down * cos, zoom[0] * across * sin, -zoom[1] * down * sin, zoom[1] * across * cos
+        top = zoom[0] * (boxes[i, 0] + boxes[i, 2] / 2) - (1 + a * (n_rows - 1) + b * (n_cols - 1)) / 2
+        left = zoom[1] * (boxes[i, 1] + boxes[i, 3] / 2) - (1 + c * (n_rows - 1) + d * (n_cols - 1)) / 2
+        read_patch(level, (a, b, top, c, d, left), cells, fractions, out[i])
 
 
 class Scene:
@@ -55,7 +53,7 @@ class Scene:
         for number in set(numbers.tolist()):
             level = self.level(number)
             zoom = np.divide(level.shape[:2], self.shape)
-            _read_boxes(raw_pixels(level), boxes, angles, np.flatnonzero(numbers == number), zoom, out)
+            _read_boxes(read_only(level), boxes, angles, np.flatnonzero(numbers == number), zoom, out)
         return out
 
 

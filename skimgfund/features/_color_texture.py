@@ -10,7 +10,7 @@ from skimgfund._core.filters import gradient_channels, resize
 from skimgfund._core.parameters import BOOLEAN, number
 from skimgfund._core.scale import ValueRange
 from skimgfund._kernels.gradients import normalize_cells
-from skimgfund._kernels.jit import kernel
+from skimgfund._kernels.jit import helper, kernel
 from skimgfund._kernels.rows import normalize_rows
 from skimgfund.features._hsv import count_bins
 
@@ -25,7 +25,7 @@ _SHAPES = {
 }
 
 
-@kernel
+@helper
 def _between(value: float, centres: np.ndarray) -> tuple[int, float]:
     """Return the bin at or below a value, and the share of the bin after it."""
     low = 0

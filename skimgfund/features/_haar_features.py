@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.utils.random import sample_without_replacement
 
 from skimgfund._kernels.integral import box_sum, fill_tilted, fill_upright
-from skimgfund._kernels.jit import exact_kernel, read_only
+from skimgfund._kernels.jit import exact_helper, exact_kernel, read_only
 from skimgfund._kernels.pixels import to_gray
 
 # Rows and columns of cells. Signs alternate like a chessboard's, starting with minus.
@@ -58,7 +58,7 @@ def list_features(
     return np.stack([kind, tilted, step * rows, first_col + step * cols, height, width], axis=1, dtype=np.int32)
 
 
-@exact_kernel
+@exact_helper
 def _evaluate(table: np.ndarray, tilted: bool, features: np.ndarray, out: np.ndarray) -> None:
     for i in range(len(features)):
         if features[i, 1] != tilted:

@@ -6,11 +6,11 @@ import numpy as np
 
 from skimgfund._core.threads import run_strips
 from skimgfund._kernels.gradients import pool_gradient_channels, split_by_orientation
-from skimgfund._kernels.jit import kernel
+from skimgfund._kernels.jit import helper, kernel, read_only
 from skimgfund._kernels.peaks import COL, ROW, SIGMA, vertex
-from skimgfund._kernels.pixels import raw_pixels, to_gray
+from skimgfund._kernels.pixels import to_gray
 from skimgfund._kernels.rows import normalize_rows
-from skimgfund._kernels.warping import warp_rows
+from skimgfund._kernels.warping import Map, read_patch
 from skimgfund.keypoints._scale_space import Level, descend_to
 
 _CELLS, _ORIENTATIONS = 4, 8
@@ -36,22 +36,19 @@ _COMPASS_WEIGHTS = _bell(_COMPASS - 2, 3.0 / _COMPASS_STEP)
 _CELL_WEIGHTS = _bell(_CELLS, _CELLS / 2)[..., np.newaxis]
 
 
-@kernel
-def _read_patch(raw: np.ndarray, row: float, col: float, step: float, angle: float, patch: np.ndarray) -> None:
-    """Read a square patch whose rows run at `angle`, from the image's column axis towards its row axis."""
-    cos, sin, middle = step * np.cos(angle), step * np.sin(angle), (len(patch) - 1) / 2
-    matrix = np.array([[cos, sin, row - middle * (cos + sin)], [-sin, cos, col - middle * (cos - sin)]])
-    warp_rows(raw, matrix, np.int64(1), patch, np.int64(0), len(patch))
+@helper
+def _patch_map(row: float, col: float, step: float, angle: float, side: int) -> Map:
+    """Place a square patch whose rows run at `angle`, from the image's column axis towards its row axis."""
+    cos, sin, middle = step * np.cos(angle), step * np.sin(angle), (side - 1) / 2
+    return cos, sin, row - middle * (cos + sin), -sin, cos, col - middle * (cos - sin)
 
 
-@kernel
-def _main_direction(patch: np.ndarray, bins: np.ndarray, shares: np.ndarray) -> float:
+@helper
+def _main_direction(patch: np.ndarray, bins: np.ndarray, shares: np.ndarray, votes: np.ndarray) -> float:
     """Return the angle at which the smoothed histogram of a patch's gradients peaks."""
-    votes = np.zeros(_COMPASS_BINS + 1)
+    votes[:] = 0
     for row in range(_COMPASS - 2):
-        split_by_orientation(
-            patch[row, 1:], patch[row + 1], patch[row + 2, 1:], np.int64(_COMPASS_BINS), True, bins, shares
-        )
+        split_by_orientation(patch[row, 1:], patch[row + 1], patch[row + 2, 1:], _COMPASS_BINS, True, bins, shares)
         for x in range(_COMPASS - 2):
             votes[bins[x]] += _COMPASS_WEIGHTS[row, x] * shares[0, x]
             votes[bins[x] + 1] += _COMPASS_WEIGHTS[row, x] * shares[1, x]
@@ -60,29 +57,33 @@ def _main_direction(patch: np.ndarray, bins: np.ndarray, shares: np.ndarray) -> 
         before, votes[_COMPASS_BINS] = votes[_COMPASS_BINS - 1], votes[0]
         for k in range(_COMPASS_BINS):
             before, votes[k] = votes[k], before + votes[k] + votes[k + 1]
-    best = np.argmax(votes[:_COMPASS_BINS])
+    best = 0
+    for k in range(_COMPASS_BINS):
+        best = k if votes[k] > votes[best] else best
     offset = vertex(votes[(best - 1) % _COMPASS_BINS], votes[best], votes[(best + 1) % _COMPASS_BINS])
     return (best + offset) * 2 * np.pi / _COMPASS_BINS
 
 
 @kernel
-def _read_oriented_patches(raw: np.ndarray, frames: np.ndarray, angles: np.ndarray, patches: np.ndarray) -> None:
-    compass = np.empty((_COMPASS, _COMPASS, 1), np.float32)
+def _read_oriented_patches(pixels: np.ndarray, frames: np.ndarray, angles: np.ndarray, patches: np.ndarray) -> None:
+    compass, votes = np.empty((_COMPASS, _COMPASS, 1), np.float32), np.empty(_COMPASS_BINS + 1)
     bins, shares = np.empty(_COMPASS - 2, np.uint32), np.empty((2, _COMPASS - 2), np.float32)
+    cells, fractions = np.empty((2, _PATCH), np.uint32), np.empty((2, _PATCH), np.float32)
     for i in range(len(frames)):
         row, col, sigma = frames[i, 0], frames[i, 1], frames[i, 2]
-        _read_patch(raw, row, col, _COMPASS_STEP * sigma, 0.0, compass)
-        angles[i] = _main_direction(compass.reshape(_COMPASS, _COMPASS), bins, shares)
-        _read_patch(raw, row, col, _CELL_SIGMAS * _CELLS / _PATCH * sigma, angles[i], patches[i])
+        read_patch(pixels, _patch_map(row, col, _COMPASS_STEP * sigma, 0.0, _COMPASS), cells, fractions, compass)
+        angles[i] = _main_direction(compass.reshape(_COMPASS, _COMPASS), bins, shares, votes)
+        step = _CELL_SIGMAS * _CELLS / _PATCH * sigma
+        read_patch(pixels, _patch_map(row, col, step, angles[i], _PATCH), cells, fractions, patches[i])
 
 
 def _describe_frames(
-    raw: np.ndarray, frames: np.ndarray, angles: np.ndarray, histograms: np.ndarray, start: int, stop: int
+    pixels: np.ndarray, frames: np.ndarray, angles: np.ndarray, histograms: np.ndarray, start: int, stop: int
 ) -> None:
     for first in range(start, stop, _AT_ONCE):
         part = slice(first, min(first + _AT_ONCE, stop))
         patches = np.empty((part.stop - first, _PATCH, _PATCH, 1), np.float32)
-        _read_oriented_patches(raw, frames[part], angles[part], patches)
+        _read_oriented_patches(pixels, frames[part], angles[part], patches)
         pool_gradient_channels(patches, True, histograms[part], 0, _CELLS)
 
 
@@ -100,8 +101,8 @@ def describe_keypoints(
         level = descend_to(level, _BLUR * 2 ** (step / _LEVELS_PER_OCTAVE), n_threads)
         part = slice(first, first + count)
         frames = np.column_stack([peaks[order[part], ROW : COL + 1] - level.origin, sigmas[order[part]]])
-        raw = raw_pixels(level.plane[..., np.newaxis])
-        task = partial(_describe_frames, raw, frames / level.spacing, angles[part], histograms[part])
+        pixels = read_only(level.plane[..., np.newaxis])
+        task = partial(_describe_frames, pixels, frames / level.spacing, angles[part], histograms[part])
         run_strips(task, count, n_threads, 6000.0 * count)
     histograms *= _CELL_WEIGHTS
     back = np.argsort(order)

@@ -2,13 +2,14 @@
 
 import numpy as np
 
-from skimgfund._kernels.jit import exact_kernel
-from skimgfund._kernels.peaks import TIE, flag_buffers, flag_maxima, flagged_columns, with_room
+from skimgfund._kernels.flags import flag_buffers, list_flags
+from skimgfund._kernels.jit import exact_helper, exact_kernel
+from skimgfund._kernels.peaks import TIE, flag_maxima, with_room
 
 _SMOOTH, _SLOPE, _BEND = (0.25, 0.5, 0.25), (-0.5, 0.0, 0.5), (1.0, -2.0, 1.0)
 
 
-@exact_kernel
+@exact_helper
 def _exceeds(value: float, plane: np.ndarray, row: int, col: int, sign: np.float32) -> bool:
     for r in range(row - 1, row + 2):
         for c in range(col - 1, col + 2):
@@ -17,7 +18,7 @@ def _exceeds(value: float, plane: np.ndarray, row: int, col: int, sign: np.float
     return True
 
 
-@exact_kernel
+@exact_helper
 def _derivatives(plane: np.ndarray, row: int, col: int) -> tuple[float, float, float, float, float]:
     """Return slopes and curvatures with Sobel's weights, which give a ridge no determinant at any angle."""
     slope_r = slope_c = rr = cc = rc = 0.0
@@ -32,7 +33,7 @@ def _derivatives(plane: np.ndarray, row: int, col: int) -> tuple[float, float, f
     return slope_r, slope_c, rr, cc, rc
 
 
-@exact_kernel
+@exact_helper
 def _refine(
     below: np.ndarray,
     here: np.ndarray,
@@ -66,7 +67,7 @@ def _refine(
     return True
 
 
-@exact_kernel
+@exact_helper
 def _value_at(plane: np.ndarray, row: int, col: int, d_row: float, d_col: float) -> float:
     """Interpolate quadratically through the 3 x 3 pixels around (row, col)."""
     down = (d_row * (d_row - 1) / 2, 1 - d_row * d_row, d_row * (d_row + 1) / 2)
@@ -95,9 +96,10 @@ def scale_space_extrema(
     for row in range(max(start, 1), min(stop, len(here) - 1)):
         for sign in signs:
             flag_maxima(here, row, sign, np.float32(least), flags)
-            cols = flagged_columns(flags, columns)
-            found = with_room(found, count + cols.size)
-            for col in cols:
+            n_flagged = list_flags(flags, columns)
+            found = with_room(found, count + n_flagged)
+            for n in range(n_flagged):
+                col = columns[n] + 1
                 value = sign * here[row, col] * TIE
                 if _exceeds(value, below, row, col, sign) and _exceeds(value, above, row, col, sign):
                     count += _refine(below, here, above, row, col, edge_ratio, found[count])

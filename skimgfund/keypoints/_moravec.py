@@ -6,7 +6,7 @@ import numpy as np
 
 from skimgfund._core.collection import ImageShape
 from skimgfund._core.parameters import Rule, is_integer
-from skimgfund._kernels.jit import exact_kernel, read_only
+from skimgfund._kernels.jit import exact_helper, exact_kernel, read_only
 from skimgfund._kernels.pixels import load_row, raw_pixels
 from skimgfund._kernels.smoothing import EVEN, filter_along, filter_down, mirror, mirror_margins
 from skimgfund.keypoints._bands import Respond, response_map, response_peaks
@@ -15,13 +15,13 @@ from skimgfund.keypoints._base import KEYPOINT_RULES, KeypointDetector
 _MAX_WINDOW = 255
 
 
-@exact_kernel
+@exact_helper
 def _squared_differences(a: np.ndarray, b: np.ndarray, out: np.ndarray) -> None:
     for x in range(out.size):
         out[x] = (a[x] - b[x]) * (a[x] - b[x])
 
 
-@exact_kernel
+@exact_helper
 def _keep_smaller(values: np.ndarray, out: np.ndarray) -> None:
     for x in range(out.size):
         out[x] = values[x] if values[x] < out[x] else out[x]

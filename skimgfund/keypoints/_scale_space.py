@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from skimgfund._core.filters import filter_planes
-from skimgfund._kernels.jit import exact_kernel, read_only
+from skimgfund._kernels.jit import exact_helper, exact_kernel, read_only
 from skimgfund._kernels.smoothing import gaussian_taps, mirror
 
 SAFE_TO_HALVE = 3.0  # the blur, in pixels, from which halving loses nothing that matters
@@ -37,7 +37,7 @@ def blur_to(level: Level, sigma: float, n_threads: int, out: np.ndarray | None =
     return level._replace(plane=filter_planes(level.plane, taps, n_threads, out), sigma=sigma)
 
 
-@exact_kernel
+@exact_helper
 def _midway(a: np.float32, b: np.float32, c: np.float32, d: np.float32) -> np.float32:
     """Interpolate cubically between b and c, which adds no blur."""
     return np.float32(0.5) * (b + c) + np.float32(0.0625) * ((b + c) - (a + d))

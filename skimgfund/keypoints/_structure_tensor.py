@@ -4,7 +4,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from skimgfund._kernels.jit import exact_kernel, read_only
+from skimgfund._kernels.jit import exact_helper, exact_kernel, read_only
 from skimgfund._kernels.pixels import load_row
 from skimgfund._kernels.smoothing import EVEN, ODD, filter_along, filter_down, gaussian_taps, mirror_margins
 
@@ -22,7 +22,7 @@ def tensor_filters(gradient: str, gradient_sigma: float, sigma: float) -> tuple[
     return read_only(across.astype(np.float32)), read_only(along.astype(np.float32)), gaussian_taps(sigma)
 
 
-@exact_kernel
+@exact_helper
 def _measure(tensor: np.ndarray, k: np.float32, smallest: bool, out: np.ndarray) -> None:
     width = out.size
     xx, xy, yy = tensor[:width], tensor[width : 2 * width], tensor[2 * width :]
@@ -37,7 +37,7 @@ def _measure(tensor: np.ndarray, k: np.float32, smallest: bool, out: np.ndarray)
             out[x] = determinant - k * trace * trace
 
 
-@exact_kernel
+@exact_helper
 def _multiply(a: np.ndarray, b: np.ndarray, out: np.ndarray) -> None:
     for x in range(a.size):
         out[x] = a[x] * b[x]

@@ -1,5 +1,7 @@
 """Ways to take brightness and contrast out of a block of images (n, H, W, C)."""
 
+from functools import partial
+
 import numpy as np
 
 from skimgfund._core.filters import smooth
@@ -8,52 +10,77 @@ from skimgfund._core.threads import run_strips
 from skimgfund._kernels.jit import exact_kernel, kernel, read_only
 from skimgfund._kernels.pixels import to_gray
 
+_RUN = 2**14
 # The settings that Tan and Triggs (2010) recommend.
 _GAMMA, _INNER_SIGMA, _OUTER_SIGMA, _ALPHA, _TAU = 0.2, 1.0, 2.0, 0.1, 10.0
 
 
 @kernel
-def _shift_and_scale(rows: np.ndarray, white: float, center: bool, norm: float, out: np.ndarray) -> None:
-    """Optionally subtract each row's mean; then give it the length `norm` or, if that is 0, divide by white."""
+def _run_moments(rows: np.ndarray, center: bool, out: np.ndarray, start: int, stop: int) -> None:
+    """Sum each run of each row, and its squares, less the row's first value if `center`.
+
+    The runs are fixed, so the totals are the same however threads share them out.
+    """
     for i in range(len(rows)):
-        row, target = rows[i], out[i]
-        first = np.float32(row[0]) if center else np.float32(0)
+        first = np.float32(rows[i, 0]) if center else np.float32(0)
+        for number in range(start, stop):
+            run, total, squares = rows[i, number * _RUN : (number + 1) * _RUN], 0.0, 0.0
+            for j in range(run.size):
+                value = np.float64(np.float32(run[j]) - first)
+                total, squares = total + value, squares + value * value
+            out[i, number, 0], out[i, number, 1] = total, squares
+
+
+@exact_kernel
+def _shift_and_scale(
+    rows: np.ndarray,
+    moments: np.ndarray,
+    white: float,
+    center: bool,
+    norm: float,
+    out: np.ndarray,
+    start: int,
+    stop: int,
+) -> None:
+    """Subtract each row's mean if `center`; then give it the length `norm` or, if that is 0, divide by white."""
+    for i in range(len(rows)):
         total = squares = 0.0
-        for j in range(row.size):
-            value = np.float64(np.float32(row[j]) - first)
-            total += value
-            squares += value * value
-        mean = total / row.size if center else 0.0
-        squares -= mean * total
+        for number in range(moments.shape[1]):
+            total, squares = total + moments[i, number, 0], squares + moments[i, number, 1]
+        first, mean = (np.float32(rows[i, 0]), total / rows.shape[1]) if center else (np.float32(0), 0.0)
+        squares, offset = squares - mean * total, np.float32(mean)
         scale = np.float32(1 / white if norm == 0 else norm / np.sqrt(squares) if squares > 0 else 0)
-        offset = np.float32(mean)
-        for j in range(row.size):
-            target[j] = (np.float32(row[j]) - first - offset) * scale
+        source, target = rows[i, start:stop], out[i, start:stop]
+        for j in range(source.size):
+            target[j] = (np.float32(source[j]) - first - offset) * scale
 
 
 def _rows_of(block: np.ndarray) -> np.ndarray:
     return read_only(block).reshape(len(block), -1)
 
 
-def _linear(block: np.ndarray, center: bool, norm: float) -> np.ndarray:
-    out = np.empty(block.shape, np.float32)
-    _shift_and_scale(_rows_of(block), float(white_of(block.dtype)), center, norm, out.reshape(len(block), -1))
-    return out
+def _linear(block: np.ndarray, center: bool, norm: float, n_threads: int) -> np.ndarray:
+    rows, work = _rows_of(block), 0.15 * block.size
+    moments, out = np.empty((len(rows), -(-rows.shape[1] // _RUN), 2)), np.empty(rows.shape, np.float32)
+    run_strips(partial(_run_moments, rows, center, moments), moments.shape[1], n_threads, work)
+    task = partial(_shift_and_scale, rows, moments, float(white_of(block.dtype)), center, norm, out)
+    run_strips(task, rows.shape[1], n_threads, work)
+    return out.reshape(block.shape)
 
 
 def center(block: np.ndarray, n_threads: int) -> np.ndarray:
     """Subtract each image's mean."""
-    return _linear(block, True, 0.0)
+    return _linear(block, True, 0.0, n_threads)
 
 
 def standardize(block: np.ndarray, n_threads: int) -> np.ndarray:
     """Give each image mean 0 and variance 1."""
-    return _linear(block, True, float(np.sqrt(block[0].size)))
+    return _linear(block, True, block[0].size ** 0.5, n_threads)
 
 
 def unit(block: np.ndarray, n_threads: int) -> np.ndarray:
     """Give each image Euclidean length 1."""
-    return _linear(block, False, 1.0)
+    return _linear(block, False, 1.0, n_threads)
 
 
 @exact_kernel

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from skimgfund._kernels.jit import exact_kernel, kernel
+from skimgfund._kernels.jit import exact_helper, helper
 from skimgfund.segmentation._graph import CONTRASTS, END, LENGTH, added_scatter, mean_gap
 from skimgfund.segmentation._statistics import AREA, MEANS, SCATTER
 
@@ -15,7 +15,7 @@ HISTOGRAMS = TEXTURES + N_TEXTURES
 N_COLUMNS = HISTOGRAMS + 3 * N_BINS
 
 
-@kernel
+@helper
 def _chi_squared(moments: np.ndarray, a: int, b: int, start: int, count: int, floor: float) -> float:
     total = 0.0
     for column in range(np.uint64(start), np.uint64(start + count)):
@@ -23,7 +23,7 @@ def _chi_squared(moments: np.ndarray, a: int, b: int, start: int, count: int, fl
     return total
 
 
-@exact_kernel
+@exact_helper
 def _perceptual(moments: np.ndarray, borders: np.ndarray, edge: int, a: int, b: int, w: np.ndarray) -> float:
     """Multiply powers of the evidence that two regions differ. `_weights.py` says what each weight is."""
     small, large = min(moments[a, AREA], moments[b, AREA]), max(moments[a, AREA], moments[b, AREA])
@@ -62,7 +62,7 @@ def _perceptual(moments: np.ndarray, borders: np.ndarray, edge: int, a: int, b: 
     )
 
 
-@exact_kernel
+@exact_helper
 def join_cost(
     moments: np.ndarray,
     links: np.ndarray,

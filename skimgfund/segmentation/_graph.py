@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skimgfund._kernels.jit import exact_kernel
+from skimgfund._kernels.jit import exact_helper, exact_kernel
 from skimgfund.segmentation._statistics import AREA, MEANS, SCATTER
 
 # Columns of `links`: an edge's two ends (-1 once it is gone), the next half-edge in the list of each, the next
@@ -31,13 +31,13 @@ class Graph(NamedTuple):
     buckets: np.ndarray
 
 
-@exact_kernel
+@exact_helper
 def _bucket(a: int, b: int, n_buckets: int) -> int:
     # Neighbours have nearby numbers, so this keeps their buckets near each other in memory too.
     return (4 * min(a, b) + ((max(a, b) - min(a, b)) * 2654435761 >> 20) % 4093) & (n_buckets - 1)
 
 
-@exact_kernel
+@exact_helper
 def _find_edge(links: np.ndarray, buckets: np.ndarray, a: int, b: int) -> int:
     edge = buckets[_bucket(a, b, buckets.size)]
     while edge >= 0 and not (
@@ -47,13 +47,13 @@ def _find_edge(links: np.ndarray, buckets: np.ndarray, a: int, b: int) -> int:
     return edge
 
 
-@exact_kernel
+@exact_helper
 def _file_edge(links: np.ndarray, buckets: np.ndarray, edge: int) -> None:
     bucket = _bucket(links[edge, END], links[edge, END + 1], buckets.size)
     links[edge, CHAIN], buckets[bucket] = buckets[bucket], edge
 
 
-@exact_kernel
+@exact_helper
 def _unfile_edge(links: np.ndarray, buckets: np.ndarray, edge: int) -> None:
     bucket = _bucket(links[edge, END], links[edge, END + 1], buckets.size)
     before = buckets[bucket]
@@ -65,7 +65,7 @@ def _unfile_edge(links: np.ndarray, buckets: np.ndarray, edge: int) -> None:
         links[before, CHAIN] = links[edge, CHAIN]
 
 
-@exact_kernel
+@exact_helper
 def _attach(nodes: np.ndarray, links: np.ndarray, edge: int, end: int, region: int) -> None:
     links[edge, END + end], links[edge, NEXT + end] = region, nodes[region, HEAD]
     nodes[region, HEAD] = 2 * edge + end
@@ -116,7 +116,7 @@ def build_graph(labels: np.ndarray, moments: np.ndarray, planes: np.ndarray | No
     return graph._replace(links=links[:count], borders=borders[:count])
 
 
-@exact_kernel
+@exact_helper
 def mean_gap(moments: np.ndarray, a: int, b: int, n_channels: int) -> float:
     """Return the squared difference of two regions' means, averaged over the channels."""
     total = 0.0
@@ -125,7 +125,7 @@ def mean_gap(moments: np.ndarray, a: int, b: int, n_channels: int) -> float:
     return total / n_channels
 
 
-@exact_kernel
+@exact_helper
 def added_scatter(moments: np.ndarray, a: int, b: int, n_channels: int) -> float:
     """Return how much more scatter the union of two regions has than they have apart."""
     return (
@@ -177,7 +177,7 @@ def join(
     return count
 
 
-@exact_kernel
+@exact_helper
 def list_edges(nodes: np.ndarray, links: np.ndarray, region: int, since: int, out: np.ndarray, count: int) -> int:
     """Append a region's edges that were priced before `since` to `out[:count]`, and drop those that are gone."""
     half, before = nodes[region, HEAD], -1

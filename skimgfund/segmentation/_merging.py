@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skimgfund._kernels.jit import exact_kernel
+from skimgfund._kernels.jit import exact_helper, exact_kernel
 from skimgfund._kernels.peaks import find_root
 from skimgfund.segmentation._criteria import GIVEN, join_cost
 from skimgfund.segmentation._graph import (
@@ -47,7 +47,7 @@ class _Rules(NamedTuple):
     effort: int
 
 
-@exact_kernel
+@exact_helper
 def _rank(moments: np.ndarray, nodes: np.ndarray, a: int, b: int, order: int) -> float:
     if order == 1:
         return -max(moments[a, AREA], moments[b, AREA])

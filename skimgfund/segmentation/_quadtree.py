@@ -8,7 +8,7 @@ from collections.abc import Callable
 import numpy as np
 
 from skimgfund._core.threads import run_strips
-from skimgfund._kernels.jit import exact_kernel, kernel, read_only
+from skimgfund._kernels.jit import exact_helper, exact_kernel, helper, read_only
 
 CRITERIA = ("std", "range", "edge")
 MAX_LEAVES = 2**24
@@ -17,7 +17,7 @@ MAX_LEAVES = 2**24
 SplitTest = Callable[[np.ndarray], np.ndarray]
 
 
-@kernel
+@helper
 def _scatter_exceeds(block: np.ndarray, limit: float) -> bool:
     """Tell whether the squared deviations from the block's mean, averaged over channels, sum past `limit`."""
     height, width, n_channels = block.shape
@@ -36,7 +36,7 @@ def _scatter_exceeds(block: np.ndarray, limit: float) -> bool:
     return False
 
 
-@exact_kernel
+@exact_helper
 def _range_exceeds(block: np.ndarray, limit: float) -> bool:
     for channel in range(block.shape[2]):
         low = high = block[0, 0, channel]
@@ -48,7 +48,7 @@ def _range_exceeds(block: np.ndarray, limit: float) -> bool:
     return False
 
 
-@exact_kernel
+@exact_helper
 def _step_exceeds(block: np.ndarray, limit: float) -> bool:
     for row in range(block.shape[0]):
         for col in range(block.shape[1]):

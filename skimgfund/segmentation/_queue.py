@@ -5,18 +5,18 @@ A row of the heap is (rank, cost, edge), compared in that order; `links[edge, PL
 
 import numpy as np
 
-from skimgfund._kernels.jit import exact_kernel
+from skimgfund._kernels.jit import exact_helper, exact_kernel
 from skimgfund.segmentation._graph import PLACE
 
 
-@exact_kernel
+@exact_helper
 def _precedes(heap: np.ndarray, at: int, rank: float, cost: float, edge: float) -> bool:
     if heap[at, 0] != rank:
         return heap[at, 0] < rank
     return (heap[at, 1] < cost) | ((heap[at, 1] == cost) & (heap[at, 2] < edge))
 
 
-@exact_kernel
+@exact_helper
 def _put(heap: np.ndarray, links: np.ndarray, at: int, rank: float, cost: float, edge: float) -> None:
     heap[at, 0], heap[at, 1], heap[at, 2] = rank, cost, edge
     links[int(edge), PLACE] = at

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import ndimage
 
 from skimgfund._core.scale import white_of
-from skimgfund._kernels.jit import exact_kernel, read_only
+from skimgfund._kernels.jit import exact_helper, exact_kernel, read_only
 
 _RING = np.array([(-1, 0), (0, 1), (1, 0), (0, -1), (-1, 1), (1, 1), (1, -1), (-1, -1)])  # the sides come first
 
@@ -20,7 +20,7 @@ def _can_leave(mask: int) -> bool:
 _CAN_LEAVE = np.array([_can_leave(mask) for mask in range(256)])
 
 
-@exact_kernel
+@exact_helper
 def _misfit(pixels: np.ndarray, white: np.float32, row: int, col: int, means: np.ndarray, label: int) -> np.float32:
     step = pixels.shape[2] // 3  # A grey pixel is read as three equal channels.
     total = np.float32(0)

@@ -45,7 +45,9 @@ def test_counts_equal_exact_arithmetic(image, bins, grid):
     assert_array_equal(sg.HSVHistogramTransformer(bins, norm=None, grid=grid).transform([image])[0], expected.ravel())
 
 
-@pytest.mark.parametrize("bins", [(12, 3, 8), (256, 1, 1), (1, 256, 1), (1, 1, 256), (255, 51, 5), (43, 7, 9)])
+@pytest.mark.parametrize(
+    "bins", [(12, 3, 8), (16, 16, 16), (256, 1, 1), (1, 256, 1), (1, 1, 256), (255, 51, 5), (43, 7, 9)]
+)
 def test_every_uint8_colour_is_binned_exactly(bins):
     red, green, blue = np.indices((256, 256, 256), np.int32).reshape(3, 4096, 4096)
     top = np.maximum(np.maximum(red, green), blue)

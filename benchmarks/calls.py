@@ -1,0 +1,331 @@
+"""Every other public call: at each size, in each dtype and container, and from a cold start."""
+
+import os
+import subprocess
+import sys
+import tempfile
+from functools import partial
+from pathlib import Path
+
+import cv2
+import numpy as np
+from PIL import Image
+from skimage import exposure, feature, transform
+from sklearn.base import clone
+from sklearn.pipeline import make_pipeline
+
+import skimgfund as sg
+from benchmarks.harness import duration, median_times, megabytes, peak_bytes, photo, seconds, tiles
+
+SIZES = {
+    "1,000 of 32 x 32": lambda gray: tiles(1000, 32, gray),
+    "512 x 512": lambda gray: photo(512, 512, gray)[None],
+    "12 MP": lambda gray: photo(3000, 4000, gray)[None],
+}
+DTYPES = {"uint8": lambda X: X, "uint16": lambda X: X * np.uint16(257), "float32": lambda X: X / np.float32(255)}
+SIFT = cv2.SIFT.create()
+
+
+def each(function):
+    return lambda X: [function(image) for image in X]
+
+
+def as_uint8(image):
+    """What an OpenCV user must do first, where it takes nothing else."""
+    return (
+        image
+        if image.dtype == np.uint8
+        else cv2.convertScaleAbs(image, alpha=1 / 257 if image.dtype == np.uint16 else 255)
+    )
+
+
+def as_float(image):
+    return image.astype(np.float32) if image.dtype == np.uint16 else image
+
+
+def standardized(image):
+    mean, deviation = (value.item() for value in cv2.meanStdDev(image))
+    return cv2.addWeighted(image, 1 / (deviation or 1), image, 0, -mean / (deviation or 1), dtype=cv2.CV_32F)
+
+
+def opencv_pyramid(image):
+    levels = [image]
+    while max(levels[-1].shape) > 1:
+        levels.append(cv2.pyrDown(levels[-1]))
+    return levels
+
+
+def opencv_turn(image):
+    matrix = cv2.getRotationMatrix2D((image.shape[1] / 2, image.shape[0] / 2), 20, 1)
+    return cv2.warpAffine(image, matrix, image.shape[::-1], borderMode=cv2.BORDER_REPLICATE)
+
+
+def opencv_hog(X):
+    descriptor = cv2.HOGDescriptor(X.shape[2:0:-1], (16, 16), (8, 8), (8, 8), 9)
+    return [descriptor.compute(as_uint8(image)) for image in X]
+
+
+def opencv_hsv(image):
+    hsv, (hues, top) = (
+        cv2.cvtColor(as_float(image), cv2.COLOR_RGB2HSV),
+        (180, 256) if image.dtype == np.uint8 else (360, 1),
+    )
+    return cv2.calcHist([hsv], [0, 1, 2], None, [12, 3, 8], [0, hues, 0, top, 0, top])
+
+
+def third(X):
+    return X.shape[1] // 3, X.shape[2] // 3
+
+
+# For each call: ours, the peer's name, the peer, whether it takes colour, and the speed-up wanted.
+CALLS = {
+    "`ImageResizer`, to a third": (
+        lambda X: sg.ImageResizer(third(X)).transform(X),
+        "`resize`, area",
+        lambda X: [cv2.resize(image, third(X)[::-1], interpolation=cv2.INTER_AREA) for image in X],
+        True,
+        1,
+    ),
+    "`IntensityNormalizer()`": (
+        sg.IntensityNormalizer().transform,
+        "`meanStdDev` + `addWeighted`",
+        each(standardized),
+        False,
+        1,
+    ),
+    '`IntensityNormalizer("equalize")`': (
+        sg.IntensityNormalizer("equalize").transform,
+        "`equalizeHist`",
+        each(lambda image: cv2.equalizeHist(as_uint8(image))),
+        False,
+        1,
+    ),
+    "`HSVHistogramTransformer`": (
+        sg.HSVHistogramTransformer().transform,
+        "`cvtColor` + `calcHist`",
+        each(opencv_hsv),
+        True,
+        1,
+    ),
+    "`GradientHistogramTransformer`": (
+        sg.GradientHistogramTransformer(cell_size=8).transform,
+        "`HOGDescriptor`",
+        opencv_hog,
+        False,
+        1,
+    ),
+    "Harris `detect`": (
+        sg.HarrisCornerDetector(1, max_keypoints=500).detect,
+        "`goodFeaturesToTrack`",
+        each(
+            lambda image: cv2.goodFeaturesToTrack(as_float(image), 500, 0.001, 1, blockSize=5, useHarrisDetector=True)
+        ),
+        False,
+        1,
+    ),
+    "Harris `response`": (
+        sg.HarrisCornerDetector(1).response,
+        "`cornerHarris`",
+        each(lambda image: cv2.cornerHarris(as_float(image), 5, 3, 0.04)),
+        False,
+        1,
+    ),
+    "Moravec `response`": (sg.MoravecCornerDetector().response, "scikit-image", each(feature.corner_moravec), False, 5),
+    "blobs `describe`": (
+        sg.BlobDetector().describe,
+        "`SIFT.detectAndCompute`",
+        each(lambda image: SIFT.detectAndCompute(as_uint8(image), None)),
+        False,
+        1,
+    ),
+    "`QuadtreeSegmenter`": (
+        sg.QuadtreeSegmenter().predict,
+        "graph segmentation",
+        each(cv2.ximgproc.segmentation.createGraphSegmentation().processImage),
+        True,
+        1,
+    ),
+    "`integral_image`": (
+        each(sg.integral_image),
+        "`integral`, 64-bit",
+        each(partial(cv2.integral, sdepth=cv2.CV_64F)),
+        False,
+        1,
+    ),
+    "`integral_image`, tilted": (
+        each(partial(sg.integral_image, tilted=True)),
+        "`integral3`, 64-bit",
+        each(partial(cv2.integral3, sdepth=cv2.CV_64F)),
+        False,
+        1,
+    ),
+    "`match_template`, 16 x 16": (
+        each(lambda image: sg.match_template(image, np.eye(16))),
+        "`matchTemplate`",
+        each(
+            lambda image: cv2.matchTemplate(
+                as_float(image), np.eye(16, dtype=as_float(image[:1]).dtype), cv2.TM_CCOEFF_NORMED
+            )
+        ),
+        False,
+        1,
+    ),
+    "`gaussian_pyramid`": (each(sg.gaussian_pyramid), "`pyrDown`", each(opencv_pyramid), False, 1),
+    "`sample_region`, turned": (
+        each(lambda image: sg.sample_region(image, np.divide(image.shape, 2), image.shape, angle=20)),
+        "`warpAffine`",
+        each(opencv_turn),
+        False,
+        1,
+    ),
+}
+
+
+def cell(ours, peer, target):
+    our_time, peer_time = median_times(ours, peer, brief=True)
+    return f"{peer_time / our_time:.1f}x" if peer_time >= target * our_time else f"**{peer_time / our_time:.2f}x**"
+
+
+def by_size_and_dtype(calls):
+    batches = {(size, colour): make(not colour) for size, make in SIZES.items() for colour in (False, True)}
+    for name, (ours, peer_name, peer, colour, target) in calls.items():
+        row = {"Call": name, "Peer": peer_name}
+        for size in SIZES:
+            forms = [convert(batches[size, colour]) for convert in DTYPES.values()]
+            row[f"{size}: {', '.join(DTYPES)}"] = ", ".join(
+                cell(partial(ours, X), partial(peer, X), target) for X in forms
+            )
+        yield row
+
+
+def against_scikit_image():
+    gray, small = photo(512, 512, gray=True), tiles(20, 24, gray=True)
+    table, boxes = sg.integral_image(gray), np.random.default_rng(0).integers(1, 250, (10_000, 4))
+    haar = sg.HaarFeatureTransformer(n_features=None).fit(small)
+    jobs = {
+        "`rectangle_sum`, 10,000 rectangles": (
+            lambda: sg.rectangle_sum(table, boxes),
+            lambda: transform.integrate(table[1:, 1:], boxes[:, :2], boxes[:, :2] + boxes[:, 2:] - 1),
+        ),
+        "all Haar features of 20 images of 24 x 24": (
+            lambda: haar.transform(small),
+            lambda: [feature.haar_like_feature(transform.integral_image(image), 0, 0, 24, 24) for image in small],
+        ),
+        "equalising 512 x 512": (
+            lambda: sg.IntensityNormalizer("equalize").transform([gray]),
+            lambda: exposure.equalize_hist(gray),
+        ),
+        "`gaussian_pyramid`, 512 x 512": (
+            lambda: sg.gaussian_pyramid(gray),
+            lambda: list(transform.pyramid_gaussian(gray)),
+        ),
+    }
+    for name, (ours, peer) in jobs.items():
+        yield {"Call": name, "Speed-up over scikit-image": cell(ours, peer, 5)}
+
+
+def methods(X, y):
+    """Each estimator, fitted, with the methods that take images."""
+    transformers = [
+        sg.ImageResizer(),
+        sg.ImageFlattener(),
+        sg.IntensityNormalizer("tan_triggs"),
+        sg.GradientHistogramTransformer(),
+        sg.ColorTextureTransformer(),
+        sg.HaarFeatureTransformer(),
+        sg.BagOfVisualWords(n_words=16),
+    ]
+    yield from ((estimator.fit(X, y), ["transform"]) for estimator in transformers)
+    yield sg.HSVHistogramTransformer(), ["transform", "quantize", "dominant_colors"]
+    yield sg.HarrisCornerDetector(), ["detect", "response", "predict", "transform", "describe", "score"]
+    yield sg.MoravecCornerDetector(), ["detect"]
+    yield sg.BlobDetector(), ["detect", "response"]
+    yield sg.QuadtreeSegmenter(), ["predict", "transform", "blocks", "regions", "score"]
+    yield sg.Eigenfaces(20).fit(X), ["transform", "reconstruction_error", "score_samples"]
+    yield sg.FisherLDA().fit(X, y), ["predict"]
+    yield sg.EigenfaceRecognizer(20).fit(X, y), ["predict", "identify"]
+    yield sg.ImageRetriever().fit(X), ["search"]
+    yield sg.EigenpatchDetector().fit(X[:1]), ["detect", "score_samples"]
+
+
+def by_container():
+    X = tiles(200, 64)
+    with tempfile.TemporaryDirectory() as folder:
+        paths = [Path(folder) / f"{i}.bmp" for i in range(len(X))]
+        for image, path in zip(X, paths, strict=True):
+            Image.fromarray(image).save(path)
+        for estimator, names in methods(X, np.arange(len(X)) % 10):
+            for name in names:
+                method, piped = getattr(estimator, name), getattr(make_pipeline(estimator), name, None)
+                calls = [partial(method, form) for form in (X, list(X), paths)] + ([partial(piped, X)] if piped else [])
+                alone, *times = median_times(partial(method, X[:1]), *calls, brief=True)
+                cells = [f"{1e6 * time / len(X):,.0f}" for time in times] + [""]
+                yield {
+                    "Microseconds an image of 64 x 64": f"`{type(estimator).__name__}.{name}`",
+                    "Alone": f"{1e6 * alone:,.0f}",
+                    **dict(zip(("200 in an array", "in a list", "as BMP files", "in a Pipeline"), cells, strict=False)),
+                }
+
+
+def speed():
+    yield from by_size_and_dtype(CALLS)
+    yield from against_scikit_image()
+    yield from by_container()
+
+
+def in_new_process(setup, statement, cache=None):
+    code = f"import time\n{setup}\nstart = time.perf_counter()\n{statement}\nprint(time.perf_counter() - start)"
+    environment = os.environ | ({"NUMBA_CACHE_DIR": cache} if cache else {})
+    return float(subprocess.check_output([sys.executable, "-c", code], env=environment))
+
+
+def start_up():
+    pairs = [
+        (in_new_process("", "import sklearn"), in_new_process("import sklearn", "import skimgfund")) for _ in range(7)
+    ]
+    theirs, ours = np.median(pairs, axis=0)
+    yield {
+        "`import sklearn`": duration(theirs),
+        "then `import skimgfund`": duration(ours),
+        "Share": f"{ours / theirs:.0%}",
+        "Target": "50%",
+    }
+    setup = "import numpy as np, skimgfund as sg; X = np.random.default_rng(0).integers(0, 256, (6, 40, 40, 3), np.uint8); y = [0, 1] * 3"
+    for call in (
+        "HSVHistogramTransformer().transform(X)",
+        "Eigenfaces().fit(X)",
+        "HarrisCornerDetector().detect(X)",
+        "BlobDetector().detect(X)",
+        "make_face_pipeline().fit(X, y).predict(X)",
+        "ImageRetriever().fit(X).search(X)",
+        "QuadtreeSegmenter().predict(X)",
+        "EigenpatchDetector().fit(X[:1])",
+    ):
+        with tempfile.TemporaryDirectory() as cache:
+            cold, warm = (in_new_process(setup, f"sg.{call}", cache) for _ in range(2))
+        yield {
+            "First call in a process": f"`{call}`",
+            "On an empty cache": duration(cold),
+            "From then on": duration(warm),
+        }
+
+
+def scaling():
+    yield from start_up()
+    images = {"12 MP": photo(3000, 4000), "120 MP": np.tile(photo(3000, 4000), (5, 2, 1))}
+    estimators = [
+        sg.ImageResizer(),
+        sg.IntensityNormalizer(),
+        sg.HSVHistogramTransformer(),
+        sg.GradientHistogramTransformer(),
+        sg.HarrisCornerDetector(),
+        sg.BlobDetector(),
+        sg.QuadtreeSegmenter(),
+    ]
+    for estimator in map(clone, estimators):
+        row = {"`transform` of one colour image": f"`{type(estimator).__name__}`"}
+        estimator.transform([images["12 MP"][:600, :600]])
+        for size, image in images.items():
+            call = partial(estimator.transform, [image])
+            row[size] = f"{duration(seconds(call))}, {megabytes(peak_bytes(call))}"
+        yield row
