@@ -26,6 +26,7 @@ _VALUES_PER_FILE = 2**17  # a guess, since a file's size is not known until it i
 _CHUNKS_PER_REMOTE_TASK = 32
 
 Sink = Callable[[int, Any], None]
+Deliver = Callable[[int, int, Any], None]
 
 
 @dataclass(frozen=True)
@@ -71,7 +72,14 @@ class Batch:
         self._for_each(cost).run(partial(_each_image, function), store, cost=cost, extras=extras)
         return results
 
-    def stack(self, function: Callable[..., np.ndarray], *, cost: float = 1.0, output_size: int = 0) -> np.ndarray:
+    def stack(
+        self,
+        function: Callable[..., np.ndarray],
+        *,
+        cost: float = 1.0,
+        output_size: int = 0,
+        extras: Sequence[Any] | None = None,
+    ) -> np.ndarray:
         """Join `function(block, n_threads)` over blocks (n, H, W, C); it returns one array an image.
 
         The result is one array if all of their shapes agree, and a 1-D object array otherwise.
@@ -79,21 +87,15 @@ class Batch:
         """
         check_output_size((len(self), output_size), 4, "The result", OUTPUT_REMEDY)
         stack = Stack(len(self))
-        self.run(function, stack.put, cost=cost + output_size / self._values_per_image())
+        self.run(function, stack.put, cost=cost + output_size / self._values_per_image(), extras=extras)
         return stack.result()
 
     def stack_images(
-        self,
-        function: Callable[..., np.ndarray],
-        *,
-        cost: float = 1.0,
-        overhead: float = 0.0,
-        extras: Sequence[Any] | None = None,
+        self, function: Callable[..., np.ndarray], *, cost: float = 1.0, overhead: float = 0.0, **options: Any
     ) -> np.ndarray:
         """Like `stack`, for a function of one image as in `map` that takes `overhead` nanoseconds more a call."""
-        stack, cost = Stack(len(self)), cost + overhead / self._values_per_image()
-        self._for_each(cost).run(partial(_each_image_stacked, function), stack.put, cost=cost, extras=extras)
-        return stack.result()
+        cost += overhead / self._values_per_image()
+        return self._for_each(cost).stack(partial(_each_image_stacked, function), cost=cost, **options)
 
     def run(
         self,
@@ -104,7 +106,6 @@ class Batch:
         extras: Sequence[Any] | None = None,
     ) -> None:
         """Hand each block's first index and result to `sink`, one call at a time, in any order."""
-        n_threads = thread_count(self.n_jobs)
         values = self._values_per_image()
         length = max(int(min(_VALUES_PER_CHUNK, _WORK_PER_CHUNK / cost) // values), 1)
         with self._progress() as advance:
@@ -115,35 +116,44 @@ class Batch:
                     sink(start, result)
                     advance(count)
 
-            if self.n_jobs != 1 and len(self) > 1 and _has_remote_backend():
+            if self.n_jobs not in (1, None) and len(self) > 1 and _has_remote_backend():
                 self._run_remotely(function, deliver, length, extras)
-                return
-            n_threads = useful_threads(n_threads, len(self) * values * max(cost, 2 * self._has_files()))
-            outer, inner = (n_threads, 1) if len(self) >= n_threads else (len(self), n_threads // len(self))
-            length = min(length, -(-len(self) // (1 if outer == 1 else 2 * outer)))
+            else:
+                self._run_on_threads(
+                    function, deliver, length, extras, len(self) * values * max(cost, 2 * self._has_files())
+                )
 
-            def run_chunk(number: int) -> None:
-                start = number * length
-                for index, count, result in _results(function, *self._chunk(start, length, extras), inner):
-                    deliver(start + index, count, result)
+    def _run_on_threads(
+        self, function: Callable[..., Any], deliver: Deliver, length: int, extras: Sequence[Any] | None, work: float
+    ) -> None:
+        n_threads = thread_count(self.n_jobs)
+        outer = min(useful_threads(n_threads, work), len(self))
+        inner, length = n_threads // outer, min(length, -(-len(self) // (1 if outer == 1 else 2 * outer)))
+        interrupted = False
 
-            if len(self) == 1:  # A file may turn out to be large, and strips judge their own work.
-                inner = thread_count(self.n_jobs)
-            run_tasks(run_chunk, -(-len(self) // length), outer)
+        def run_chunk(number: int) -> None:
+            nonlocal interrupted
+            try:
+                for index, count, result in _results(function, *self._chunk(number * length, length, extras), inner):
+                    deliver(number * length + index, count, result)
+                    if interrupted:
+                        return
+            except KeyboardInterrupt:
+                interrupted = True  # The other threads' chunks may hold several large files each.
+                raise
+
+        run_tasks(run_chunk, -(-len(self) // length), outer)
 
     def _run_remotely(
-        self,
-        function: Callable[..., Any],
-        deliver: Callable[..., None],
-        length: int,
-        extras: Sequence[Any] | None,
+        self, function: Callable[..., Any], deliver: Deliver, length: int, extras: Sequence[Any] | None
     ) -> None:
-        n_workers = joblib.effective_n_jobs(self.n_jobs or -1)
+        n_workers = max(joblib.effective_n_jobs(self.n_jobs), 1)
         length = min(length * _CHUNKS_PER_REMOTE_TASK, -(-len(self) // (4 * n_workers)))
         starts = range(0, len(self), length)
         # One tuple, because Dask would scatter large arguments, and those die with the worker that has them.
         tasks = (joblib.delayed(_run_task)((function, *self._chunk(i, length, extras))) for i in starts)
-        with joblib.Parallel(n_jobs=self.n_jobs or -1, batch_size=1, return_as="generator") as parallel:
+        streaming = "generator" if get_active_backend()[0].supports_return_generator else "list"
+        with joblib.Parallel(n_jobs=self.n_jobs, batch_size=1, return_as=streaming) as parallel:
             for start, results in zip(starts, parallel(tasks), strict=True):
                 for index, count, result in results:
                     deliver(start + index, count, result)

@@ -4,6 +4,7 @@ import math
 
 MAX_PIXELS = 2**28
 MAX_SIGMA = 512.0
+MAX_MATRIX_SIDE = 2**14
 MAX_OUTPUT_BYTES = 8 * 2**30
 
 
@@ -13,6 +14,14 @@ def check_pixel_count(height: int, width: int) -> None:
         raise ValueError(f"The image is empty: it has {height} x {width} pixels.")
     if height * width > MAX_PIXELS:
         raise ValueError(f"An image of {height} x {width} pixels is past the limit of {MAX_PIXELS:,} pixels.")
+
+
+def check_matrix_side(shape: tuple[int, ...], remedy: str) -> None:
+    """Refuse rows whose Gram and covariance matrices would both be too large to decompose."""
+    if min(shape) > MAX_MATRIX_SIDE:
+        raise ValueError(
+            f"With {shape[0]:,} samples of {shape[1]:,} features, both are past the limit of {MAX_MATRIX_SIDE:,}. {remedy}"
+        )
 
 
 def check_output_size(shape: tuple[int, ...], itemsize: int, what: str, remedy: str) -> None:

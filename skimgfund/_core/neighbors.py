@@ -66,11 +66,11 @@ def _from_sums(sums: np.ndarray, metric: str) -> np.ndarray:
     return np.sqrt(sums, out=sums) if metric in ("euclidean", "hellinger") else sums
 
 
-def similarity(distances: np.ndarray, metric: str) -> np.ndarray:
-    """Turn distances into scores that are 1 for identical rows and fall from there, in place."""
-    if metric == "euclidean":
-        return np.reciprocal(np.add(distances, 1, out=distances), out=distances)
-    return np.subtract(1, distances, out=distances)
+def similarity(distances: np.ndarray, bounded: bool) -> np.ndarray:
+    """Turn distances into scores in place: 1 - distance if they are bounded, else 1 / (1 + distance)."""
+    if bounded:
+        return np.subtract(1, distances, out=distances)
+    return np.reciprocal(np.add(distances, 1, out=distances), out=distances)
 
 
 def check_neighbor_count(n_neighbors: int, n_available: int) -> None:

@@ -10,13 +10,12 @@ class UnreadableImageError(OSError, ValueError):
     """A file exists but cannot be decoded as an image."""
 
 
-def _deep_gray(image: Image.Image) -> np.ndarray:
+def _deep_gray(image: Image.Image, file_format: str | None) -> np.ndarray:
     """Keep every level of 16-bit and 32-bit grey, which Pillow's `convert` would clip at 255."""
-    pixels = np.asarray(image)
     # Pillow opens 16-bit PGM files as 32-bit integers.
-    if pixels.dtype.kind == "f" or pixels.min() < 0 or pixels.max() > 65535:
-        return pixels
-    pixels = pixels.astype(np.uint16)
+    if not image.mode.startswith("I;16") and (image.mode, file_format) != ("I", "PPM"):
+        return np.asarray(image)
+    pixels = np.asarray(image).astype(np.uint16)
     if "transparency" in image.info:
         pixels[pixels == image.info["transparency"]] = 65535
     return pixels
@@ -25,10 +24,11 @@ def _deep_gray(image: Image.Image) -> np.ndarray:
 def pil_to_array(image: Image.Image) -> np.ndarray:
     """Return upright, opaque pixels of shape (H, W) or (H, W, 3). They may be read-only."""
     image.load()
+    file_format = image.format
     if image.getexif().get(ExifTags.Base.Orientation, 1) != 1:
         image = ImageOps.exif_transpose(image)
     if image.mode.startswith(("I", "F")):
-        return _deep_gray(image)
+        return _deep_gray(image, file_format)
     mode = "L" if image.mode in ("1", "L", "LA", "La") else "RGB"
     if image.has_transparency_data:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
@@ -63,7 +63,7 @@ def read_image(path: str | os.PathLike[str]) -> np.ndarray:
     Returns
     -------
     ndarray of shape (H, W) or (H, W, 3)
-        uint8, except that 16-bit grey is uint16 and floating-point grey is float32.
+        uint8, except that 16-bit grey is uint16, and signed, 32-bit or floating-point grey is int32 or float32.
 
     Raises
     ------

@@ -18,7 +18,7 @@ from skimgfund._core.scale import ValueRange
 from skimgfund.detection._clutter import draw_clutter
 from skimgfund.detection._examples import Source, object_views
 from skimgfund.detection._search import find_objects
-from skimgfund.detection._stages import Model, fine_scores, window_shapes
+from skimgfund.detection._stages import MAX_ASPECT, Model, fine_scores, window_shapes
 from skimgfund.detection._training import MAX_OBJECTS, MAX_SCENES, Scenes, train
 from skimgfund.detection._windows import Scene
 from skimgfund.metrics._boxes import BOX_COLUMNS, boxes_by_image, detection_average_precision, holds_boxes
@@ -52,7 +52,8 @@ class EigenpatchDetector(ImageEstimator):
     """Find a trained object, such as a face, at any place and size in an image.
 
     A linear filter rejects nearly every window of a pyramid. The rest are scored by an eigenmodel of the
-    object, refined in position and scale, and reduced to one box an object. Objects must be about upright.
+    object, refined in position and scale, and reduced to one box an object. Objects must be about upright, and at most 8
+    times as long as they are wide.
 
     Parameters
     ----------
@@ -192,11 +193,13 @@ class EigenpatchDetector(ImageEstimator):
             negatives.append(Scenes(drawn, [Source(no_boxes, seed) for seed in range(missing)]))
 
         self.object_shape_ = tuple(np.median(sizes, axis=0).tolist())
-        coarse, fine = window_shapes(self.object_shape_[0] / self.object_shape_[1], self.features)
+        aspect = float(np.clip(self.object_shape_[0] / self.object_shape_[1], 1 / MAX_ASPECT, MAX_ASPECT))
+        coarse, fine = window_shapes(aspect, self.features)
         settings = {name: getattr(self, name) for name in ("features", "normalization", "scoring", "n_components")}
         settings |= {
             "scale_step": float(self.scale_step),
             "sizes": self._sizes(),
+            "aspect": aspect,
             "coarse_shape": coarse,
             "fine_shape": fine,
         }

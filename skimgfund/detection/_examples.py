@@ -29,10 +29,13 @@ def object_views(
     boxes = np.array([[0.0, 0.0, *image.shape[:2]]]) if source.boxes is None else source.boxes
     if (overlaps(boxes, np.array([[0, 0, *image.shape[:2]]])) == 0).any():
         raise ValueError("A box lies outside the image. Boxes are (row, col, height, width), not (x, y, ...).")
-    scene, changes = Scene(image, model["scale_step"]), random.standard_normal((4, len(boxes), n_views))
+    scene, changes = Scene(image, model["scale_step"]), random.standard_normal((5, len(boxes), n_views))
     changes[..., 0] = 0
     views = moved(boxes[:, np.newaxis], _SHIFT * changes[0], _SHIFT * changes[1], _GROWTH * changes[2])
-    patches = scene.patches(views.reshape(-1, 4), shape, _TURN * changes[3].ravel())
+    # Crops are sharp, while an object in a scene is read from a blurred level or is enlarged.
+    patches = scene.patches(
+        views.reshape(-1, 4), shape, _TURN * changes[3].ravel(), np.abs(changes[4]).round().astype(int).ravel()
+    )
     # Half are far off centre; the rest show only a part of the object, or the object as a part.
     angles, kinds = random.uniform(0, 2 * np.pi, (len(boxes), n_misses)), random.integers(0, 4, (len(boxes), n_misses))
     distances, growths = np.array([0.45, 0.45, 0.2, 0.15])[kinds], np.array([0, 0.2, -0.8, 0.8])[kinds]

@@ -17,6 +17,7 @@ _SAME_OBJECT = 0.4
 _PATCHES_AT_ONCE = 128
 _DIRECTIONS = np.concatenate([np.eye(3), -np.eye(3)])
 _REACH = np.array([0.05, 0.05, 0.08])  # the first steps of refinement, as shares of the box
+_POLISH = (0.8, 0.4)  # the further steps that the few sure boxes get, as shares of those
 
 
 def _level_candidates(model: Model, scene: Scene, level: np.ndarray, n_threads: int) -> np.ndarray:
@@ -26,8 +27,11 @@ def _level_candidates(model: Model, scene: Scene, level: np.ndarray, n_threads: 
     framed = np.zeros(np.add(scores.shape, 2), np.float32)
     np.subtract(scores, np.float32(model["gate"]), out=framed[1:-1, 1:-1])
     peaks, zoom = band_maxima(framed, 0, 0.0), spacing * np.divide(scene.shape, level.shape[:2])
+    # The window is a whole number of cells, so it has only about the shape of the object.
+    window = zoom * model["filter"].shape[:2]
+    size = np.sqrt(window.prod() * np.array([model["aspect"], 1 / model["aspect"]]))
     boxes = np.empty((len(peaks), 5))
-    boxes[:, :2], boxes[:, 2:4] = (peaks[:, :2] + peaks[:, 2:4] - 1 - margin) * zoom, zoom * model["filter"].shape[:2]
+    boxes[:, :2], boxes[:, 2:4] = (peaks[:, :2] + peaks[:, 2:4] - 1 - margin) * zoom + (window - size) / 2, size
     boxes[:, SCORE] = peaks[:, 4]
     return boxes
 
@@ -67,16 +71,27 @@ def score_boxes(model: Model, scene: Scene, boxes: np.ndarray, n_threads: int) -
     return np.column_stack([boxes[:, :4], np.concatenate([np.empty(0), *scores])])
 
 
-def refine(model: Model, scene: Scene, boxes: np.ndarray, sizes: tuple[float, float], n_threads: int) -> np.ndarray:
+def refine(
+    model: Model, scene: Scene, boxes: np.ndarray, sizes: tuple[float, float], reach: np.ndarray, n_threads: int
+) -> np.ndarray:
     """Move and scale each scored box towards a better score, by parabolas through its neighbours."""
-    around = moved(boxes[:, np.newaxis], *(_DIRECTIONS * _REACH).T)
+    around = moved(boxes[:, np.newaxis], *(_DIRECTIONS * reach).T)
     scores = score_boxes(model, scene, around.reshape(-1, 4), n_threads)[:, SCORE].reshape(-1, 2, 3)
     slopes, bends = (scores[:, 0] - scores[:, 1]) / 2, 2 * boxes[:, [SCORE]] - scores.sum(axis=1)
-    steps, sides = _REACH * slopes / np.maximum(bends, np.abs(slopes) / 1.5 + 1e-300), boxes[:, 2:4].min(axis=1)
+    steps, sides = reach * slopes / np.maximum(bends, np.abs(slopes) / 1.5 + 1e-300), boxes[:, 2:4].min(axis=1)
     steps[:, 2] = np.clip(steps[:, 2], np.log(sizes[0] / sides), np.log(sizes[1] / sides))
     tried = score_boxes(model, scene, moved(boxes, *steps.T), n_threads)
     better = (tried[:, SCORE] > boxes[:, SCORE]) | (sides < sizes[0]) | (sides > sizes[1])
     return np.where(better[:, np.newaxis], tried, boxes)
+
+
+def _placed(model: Model, scene: Scene, boxes: np.ndarray, sizes: tuple[float, float], n_threads: int) -> np.ndarray:
+    """Settle boxes on the mean object. A likelihood would shrink them, to leave out the unforeseeable background."""
+    model = model | {"form": model["placing"]}
+    boxes = score_boxes(model, scene, boxes, n_threads)
+    for share in _POLISH:
+        boxes = refine(model, scene, boxes, sizes, share * _REACH, n_threads)
+    return boxes[:, :SCORE]
 
 
 def find_objects(
@@ -86,7 +101,11 @@ def find_objects(
     boxes = score_boxes(model, scene, candidates(model, scene, sizes, n_threads), n_threads)
     # Which boxes are refined does not depend on `threshold`, so that a higher one only cuts the list short.
     promising = boxes[:, SCORE] >= model["promising"]
-    refined = refine(model, scene, best_of(boxes[promising], 0.5, by_union=True), sizes, n_threads)
+    refined = refine(model, scene, best_of(boxes[promising], 0.5, by_union=True), sizes, _REACH, n_threads)
     sides = boxes[:, 2:4].min(axis=1)
     boxes = np.concatenate([refined, boxes[~promising & (sides >= sizes[0]) & (sides <= sizes[1])]])
+    boxes = best_of(boxes[boxes[:, SCORE] >= min(threshold, model["threshold"])], _SAME_OBJECT)
+    sure = np.count_nonzero(boxes[:, SCORE] >= model["threshold"])
+    if sure:
+        boxes[:sure, :SCORE] = _placed(model, scene, boxes[:sure], sizes, n_threads)
     return best_of(boxes[boxes[:, SCORE] >= threshold], _SAME_OBJECT)

@@ -22,9 +22,12 @@ _COARSE_ORIENTATIONS, _FINE_ORIENTATIONS = 8, 12
 _FLOOR = 0.007  # a gradient of two grey levels a pixel, below which contrast is not restored
 
 
+MAX_ASPECT = 8
+
+
 def window_shapes(aspect: float, features: str) -> tuple[tuple[int, int], tuple[int, int]]:
     """Return the coarse and the fine window, in pixels, for boxes of this height over width."""
-    sides = np.sqrt(np.clip([aspect, 1 / aspect], 1 / 4, 4))
+    sides = np.sqrt([aspect, 1 / aspect])
     if features == "pixels":
         cells = np.rint(24 * sides), np.rint(28 * sides)
     else:
@@ -100,6 +103,12 @@ def coarse_scores(model: Model, level: np.ndarray, n_threads: int) -> tuple[np.n
     taps[..., : weights.shape[1]] = weights.transpose(0, 2, 1)
     _filter_cells(channels, taps, margin, scores)
     return scores, np.divide(level.shape[:2], channels.shape[:2]), margin
+
+
+def linear_form(weights: np.ndarray) -> Model:
+    """Write a product with `weights` in the terms of `density_form`."""
+    no_axes = {"axes": np.empty((0, len(weights)), np.float32), "offsets": np.empty(0), "gains": np.empty(0)}
+    return {"constant": 0.0, "linear": weights, "square": 0.0, **no_axes}
 
 
 def density_form(*signed_models: tuple[int, Eigenfaces]) -> Model:

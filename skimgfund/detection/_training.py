@@ -10,7 +10,7 @@ from tqdm import tqdm
 from skimgfund._core.batch import Batch
 from skimgfund._core.filters import resize
 from skimgfund.detection._examples import Source, best_false_score, hard_windows, object_views, random_windows
-from skimgfund.detection._stages import Model, coarse_features, density_form, fine_features, score_rows
+from skimgfund.detection._stages import Model, coarse_features, density_form, fine_features, linear_form, score_rows
 from skimgfund.detection._template import unit_pattern
 from skimgfund.preprocessing._intensity import standardize
 from skimgfund.subspace import Eigenfaces
@@ -68,13 +68,7 @@ def _fit_form(model: Model, objects: np.ndarray, background: Eigenfaces | None) 
         return density_form((1, eigenmodel), (-1, background)), eigenmodel
     if model["scoring"] == "likelihood":
         return density_form((1, eigenmodel)), eigenmodel
-    no_terms = {"axes": np.empty((0, objects.shape[1]), np.float32), "offsets": np.empty(0), "gains": np.empty(0)}
-    return {
-        "constant": 0.0,
-        "linear": _first_eigenface(objects) / np.sqrt(objects.shape[1]),
-        "square": 0.0,
-        **no_terms,
-    }, eigenmodel
+    return linear_form(_first_eigenface(objects) / np.sqrt(objects.shape[1])), eigenmodel
 
 
 def _first_eigenface(rows: np.ndarray) -> np.ndarray:
@@ -140,10 +134,14 @@ def train(
                 bar.update()
         model["form"], eigenmodel = _fit_form(model, rows, background_model)
 
+        exact = rows[::n_views].mean(axis=0, dtype=float)
+        model["placing"] = linear_form(exact - exact.mean())
         true = _held_out_scores(model, rows.reshape(len(views), n_views, -1), background_model)
-        judge = partial(Scenes.map, function=best_false_score, model=model | {"promising": -np.inf})
+        judge = partial(
+            Scenes.map, function=best_false_score, model=model | {"promising": -np.inf, "threshold": np.inf}
+        )
         false = [score for group in ([g for g in judges if g.sources] or mined) for score in judge(group)]
-        threshold = _threshold(true, np.array(false))
+        model["threshold"] = threshold = _threshold(true, np.array(false))
         model["promising"] = float(min(np.quantile(true, 0.01), threshold - true.std()))
         bar.update()
     return model, eigenmodel, background_model, threshold

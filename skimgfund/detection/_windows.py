@@ -3,6 +3,8 @@
 A box is (row, col, height, width), where row and col are its top left pixel; a fifth value is its score.
 """
 
+from typing import Any
+
 import numpy as np
 
 from skimgfund._kernels.jit import exact_kernel, kernel, read_only
@@ -41,14 +43,17 @@ class Scene:
             self._levels.append(next(self._smaller, self._levels[-1]))
         return self._levels[number]
 
-    def patches(self, boxes: np.ndarray, shape: tuple[int, int], angles: np.ndarray | None = None) -> np.ndarray:
-        """Return boxes as a block (n, *shape, 1), each read from the smallest level that has the detail."""
+    def patches(
+        self, boxes: np.ndarray, shape: tuple[int, int], angles: np.ndarray | None = None, blur: Any = 0
+    ) -> np.ndarray:
+        """Return boxes as a block (n, *shape, 1), read `blur` levels below the smallest that has their detail."""
         out = np.empty((len(boxes), *shape, 1), np.float32)
         numbers = (
             (np.log(np.minimum(boxes[:, 2] / shape[0], boxes[:, 3] / shape[1])) / np.log(self.scale_step))
             .astype(int)
             .clip(0)
         )
+        numbers += blur
         boxes, angles = np.ascontiguousarray(boxes), np.zeros(len(boxes)) if angles is None else angles
         for number in set(numbers.tolist()):
             level = self.level(number)

@@ -168,11 +168,10 @@ class GradientHistogramTransformer(NamedFeaturesMixin, StatelessEstimator):
             float32, in C order of (row, col, orientation).
         """
         images = self._images(X)
+        grid = self._grid(images)
         settings = {"n_orientations": self.n_orientations, "signed": self.signed, "cell_size": self.cell_size}
-        function = partial(
-            _describe, grid=self._grid(images), sigma=float(self.sigma), floor=float(self.floor), **settings
-        )
-        return images.stack(function, cost=3)
+        function = partial(_describe, grid=grid, sigma=float(self.sigma), floor=float(self.floor), **settings)
+        return images.stack(function, cost=3, output_size=grid[0] * grid[1] * int(self.n_orientations))
 
     def _feature_names(self) -> list[str]:
         return [f"cell_{row}_{col}_o{k}" for row, col, k in np.ndindex(*self._grid(), self.n_orientations)]

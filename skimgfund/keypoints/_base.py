@@ -1,5 +1,6 @@
 """What the three detectors share: peak picking and every form of output."""
 
+import math
 from functools import partial
 from typing import Any
 
@@ -129,7 +130,8 @@ class KeypointDetector(NamedFeaturesMixin, StatelessEstimator):
             The count in each cell, and then each cell's strength: the sum of its responses, as a multiple
             of the image's strongest.
         """
-        return self._images(X).stack_images(self._cell_features, cost=self._cost)
+        images = self._images(X)
+        return images.stack_images(self._cell_features, cost=self._cost, output_size=2 * math.prod(map(int, self.grid)))
 
     def _describe(self, image: np.ndarray, peaks: np.ndarray, n_threads: int) -> tuple[np.ndarray, np.ndarray]:
         return describe_keypoints(image, peaks, self._magnification, n_threads)

@@ -24,7 +24,7 @@ _DECAY = 3.0  # of a link's weight, from no distance to that of the last neighbo
 _MUTUAL = 0.8  # the share of a link's weight that needs each end to have chosen the other
 _PASSED_ON = 0.92
 _LEAST_PUSH = 2e-5
-_HALF_WAY, _POWER = 1e-3, 1.5  # a distance is divided by (1 + weight / _HALF_WAY) ** _POWER
+_HALF_WAY, _POWER = 1e-3, 1.5  # an image's support is (1 + weight / _HALF_WAY) ** _POWER
 _AT_ONCE = 4096
 
 
@@ -98,33 +98,37 @@ def _spread(
     return nodes, amounts
 
 
-def shrink_factors(
+def stretch_factors(
     graph: Graph, distances: np.ndarray, neighbors: np.ndarray
-) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """For each query's nearest images, yield the images that diffusion reaches and what their distances shrink by."""
+) -> Iterator[tuple[np.ndarray, np.ndarray, float]]:
+    """For each query's nearest images, yield those that diffusion reaches, their factors, and that of the rest.
+
+    A factor multiplies a distance. It is 1 for the image that gathers the most weight, and more for all others.
+    """
     links = [read_only(graph[name]) for name in ("starts", "targets", "shares")]
     weights, scratch = _link_weights(distances[:, : _NEIGHBORS + 1]), np.zeros((2, len(graph["discounts"])))
     for seeds, weight in zip(neighbors[:, : _NEIGHBORS + 1], weights, strict=True):
         nodes, amounts = _spread(*links, np.ascontiguousarray(seeds), weight / weight.sum(), scratch)
-        yield nodes, (1 + amounts * graph["discounts"][nodes] / _HALF_WAY) ** -_POWER
+        support = (1 + amounts * graph["discounts"][nodes] / _HALF_WAY) ** _POWER
+        yield nodes, support.max() / support, support.max()
 
 
 def reranked_nearest(
     graph: Graph, index: Index, queries: np.ndarray, k: int, n_threads: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Do as `nearest`, by the shrunken distances.
+    """Do as `nearest`, by the stretched distances.
 
-    A distance of 0 stays 0, so a duplicate stays first. An image that diffusion does not reach keeps its
-    distance, so it can be among the best only if it already was.
+    A distance of 0 stays 0, so a duplicate stays first. An image that diffusion does not reach is stretched
+    the most, so it can be among the best only if it already was.
     """
     distances, neighbors = nearest(index, queries, max(k, min(_NEIGHBORS + 1, len(index["rows"]))), n_threads)
 
     def rerank(start: int, stop: int) -> None:
-        for q, (nodes, factors) in enumerate(
-            shrink_factors(graph, distances[start:stop], neighbors[start:stop]), start
+        for q, (nodes, factors, rest) in enumerate(
+            stretch_factors(graph, distances[start:stop], neighbors[start:stop]), start
         ):
             others = ~np.isin(neighbors[q], nodes)
-            values = np.concatenate([factors * distances_to(index, queries[q], nodes), distances[q, others]])
+            values = np.concatenate([factors * distances_to(index, queries[q], nodes), rest * distances[q, others]])
             candidates = np.concatenate([nodes, neighbors[q, others]])
             best = np.lexsort((candidates, values))[:k]
             distances[q, :k], neighbors[q, :k] = values[best], candidates[best]

@@ -30,7 +30,7 @@ from skimgfund._core.threads import thread_count
 from skimgfund.features import ColorTextureTransformer
 from skimgfund.metrics._ranking import average_precisions, mean_over_answerable, without_results
 from skimgfund.preprocessing import ImageFlattener
-from skimgfund.retrieval._diffusion import MAX_IMAGES, grow_graph, reranked_nearest, shrink_factors
+from skimgfund.retrieval._diffusion import MAX_IMAGES, grow_graph, reranked_nearest, stretch_factors
 
 _USUAL_NEIGHBORS = 10
 _PAIRS_AT_ONCE = 2**22
@@ -49,7 +49,7 @@ class ImageRetriever(Estimator):
     metric : {"cosine", "euclidean", "chi2", "intersection", "hellinger"}, default="cosine"
         The last three compare histograms, each scaled to sum to 1, and give distances from 0 to 1.
     rerank : "diffusion" or None, default="diffusion"
-        Whether to shrink the distance to images that the query's nearest neighbours are linked to. Fitting
+        Whether to stretch the distance to images that the query's nearest neighbours are not linked to. Fitting
         then compares every pair once, and takes up to 300,000 images.
     value_range : (float, float), optional
         For the default features: the values of black and white, where pixels do not span their dtype or 0..1.
@@ -220,7 +220,7 @@ class ImageRetriever(Estimator):
         Returns
         -------
         distances, indices : ndarray of shape (n_queries, n_neighbors)
-            Best first. With re-ranking, these are the shrunken distances; an exact duplicate is still at 0.
+            Best first. With re-ranking, these are the stretched distances; an exact duplicate is still at 0.
         """
         check_is_fitted(self)
         (NONE | integer(1)).check("n_neighbors", n_neighbors)
@@ -243,13 +243,14 @@ class ImageRetriever(Estimator):
         -------
         DataFrame
             `image` (the query's position in `X`), `rank` (from 1), `match` (its position in the collection), `path`,
-            `distance`, and `score`, which is 1 - distance, or 1 / (1 + distance) if Euclidean. With fitted labels,
-            also `label`.
+            `distance`, and `score`, which is 1 - distance, or 1 / (1 + distance) if Euclidean or re-ranked.
+            With fitted labels, also `label`.
         """
         distances, indices = self.kneighbors(X, n_neighbors)
+        bounded = self.index_["metric"] != "euclidean" and not self.rerank
         (images, ranks), matches = np.indices(indices.shape).reshape(2, -1), indices.ravel()
         table = {"image": images, "rank": ranks + 1, "match": matches, "path": self.paths_[matches]}
-        table |= {"distance": distances.ravel(), "score": similarity(distances.flatten(), self.index_["metric"])}
+        table |= {"distance": distances.ravel(), "score": similarity(distances.flatten(), bounded)}
         return pd.DataFrame(table if self.labels_ is None else table | {"label": self.labels_[matches]})
 
     def similarity_matrix(self, X: Any = None) -> np.ndarray:
@@ -270,9 +271,8 @@ class ImageRetriever(Estimator):
         check_output_size(
             (len(rows), self.n_images_), 8, "A similarity matrix", "Use kneighbors, or pass fewer images."
         )
-        return similarity(
-            all_distances(self.index_, rows, thread_count(self.n_jobs), indexed=X is None), self.index_["metric"]
-        )
+        distances = all_distances(self.index_, rows, thread_count(self.n_jobs), indexed=X is None)
+        return similarity(distances, bounded=self.index_["metric"] != "euclidean")
 
     def score(self, X: Any, y: Any) -> float:
         """Measure mean average precision: how early the images of each query's class are ranked.
@@ -328,10 +328,10 @@ def _ranking_precisions(distances: np.ndarray, wanted: np.ndarray, graph: dict[s
     is_self = is_copy & (is_copy.cumsum(axis=1) == 1)
     order = distances.argsort(axis=1, kind="stable")
     if graph is not None:
-        for row, (nodes, factors) in zip(
-            distances, shrink_factors(graph, np.take_along_axis(distances, order, 1), order), strict=True
+        for row, (nodes, factors, rest) in zip(
+            distances, stretch_factors(graph, np.take_along_axis(distances, order, 1), order), strict=True
         ):
-            row[nodes] *= factors
+            row[nodes] *= factors / rest
         order = distances.argsort(axis=1, kind="stable")
     relevant = without_results(np.take_along_axis(wanted, order, 1), np.take_along_axis(is_self, order, 1))
     return average_precisions(relevant, relevant.sum(axis=1))

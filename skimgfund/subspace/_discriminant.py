@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
+from skimgfund._core.limits import check_matrix_side
 from skimgfund._kernels.eigen import fix_signs, leading_eigenpairs
 from skimgfund._kernels.rows import column_means, subtract_row
 
@@ -35,6 +36,7 @@ def _oracle_shrinkage(scatter: np.ndarray, n_features: int, degrees_of_freedom: 
 
 def fisher_axes(rows: np.ndarray, codes: np.ndarray, shrinkage: float | str | None) -> Discriminant:
     """Find the axes that best separate the classes 0, 1, ... of `codes`. The rows may be overwritten."""
+    check_matrix_side(rows.shape, "Put Eigenfaces or an ImageResizer first.")
     rows = rows.astype(float, copy=False)
     n_rows, n_features = rows.shape
     mean, counts = column_means(rows), np.bincount(codes)

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from skimgfund._core.limits import check_matrix_side
 from skimgfund._kernels.eigen import fix_signs, iterate_eigenpairs, leading_eigenpairs, worth_iterating
 
 # Squaring the data costs float32 its accuracy in eigenvalues below this share of the largest.
@@ -49,6 +50,7 @@ def _eigenpairs(
     size = tall.shape[1]
     if count is not None and worth_iterating(size, count) and size > _WIDTH_PER_COMPONENT * (count + 32):
         return iterate_eigenpairs(lambda block: (tall @ block.T).T @ tall, size, count, rows.dtype)
+    check_matrix_side(rows.shape, "Ask for a small count of components, or put an ImageResizer first.")
     scatters, vectors = leading_eigenpairs(tall.T @ tall, count)
     kept = None if fraction is None else count_for_fraction(scatters, total, fraction)
     return scatters[:kept], vectors[:kept]
