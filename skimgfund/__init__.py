@@ -1,34 +1,57 @@
 """Classical computer vision as scikit-learn estimators."""
 
-# ruff: noqa: F403
-from skimgfund import (
-    datasets,
-    detection,
-    features,
-    keypoints,
-    metrics,
-    plot,
-    preprocessing,
-    recognition,
-    retrieval,
-    segmentation,
-    subspace,
-)
+from skimgfund import datasets, metrics, plot
 from skimgfund._core.reading import read_image
-from skimgfund.detection import *
-from skimgfund.features import *
-from skimgfund.keypoints import *
-from skimgfund.preprocessing import *
-from skimgfund.recognition import *
-from skimgfund.retrieval import *
-from skimgfund.segmentation import *
-from skimgfund.subspace import *
+from skimgfund.detection import EigenpatchDetector, gaussian_pyramid, match_template
+from skimgfund.features import (
+    ColorTextureTransformer,
+    GradientHistogramTransformer,
+    HaarFeatureTransformer,
+    HSVHistogramTransformer,
+    integral_image,
+    rectangle_sum,
+)
+from skimgfund.keypoints import BagOfVisualWords, BlobDetector, HarrisCornerDetector, MoravecCornerDetector
+from skimgfund.preprocessing import ImageFlattener, ImageResizer, IntensityNormalizer, align_images, sample_region
+from skimgfund.recognition import EigenfaceRecognizer, FacePipeline, FisherfaceRecognizer, make_face_pipeline
+from skimgfund.retrieval import ImageRetriever
+from skimgfund.segmentation import QuadtreeSegmenter
+from skimgfund.subspace import Eigenfaces, FisherLDA
 
 __version__ = "0.1.0"
 
-__all__ = ["datasets", "metrics", "plot", "read_image"]
-for _topic in (preprocessing, keypoints, features, segmentation, subspace, recognition, retrieval, detection):
-    __all__ += _topic.__all__
+__all__ = [
+    "BagOfVisualWords",
+    "BlobDetector",
+    "ColorTextureTransformer",
+    "EigenfaceRecognizer",
+    "Eigenfaces",
+    "EigenpatchDetector",
+    "FacePipeline",
+    "FisherLDA",
+    "FisherfaceRecognizer",
+    "GradientHistogramTransformer",
+    "HSVHistogramTransformer",
+    "HaarFeatureTransformer",
+    "HarrisCornerDetector",
+    "ImageFlattener",
+    "ImageResizer",
+    "ImageRetriever",
+    "IntensityNormalizer",
+    "MoravecCornerDetector",
+    "QuadtreeSegmenter",
+    "align_images",
+    "datasets",
+    "gaussian_pyramid",
+    "integral_image",
+    "make_face_pipeline",
+    "match_template",
+    "metrics",
+    "plot",
+    "read_image",
+    "rectangle_sum",
+    "sample_region",
+]
 
 # Saved models then name no private module, so the layout stays free to change.
 for _name in __all__:
