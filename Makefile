@@ -1,14 +1,21 @@
 PYTHON ?= python3
 BIN := .venv/bin
+PYTEST := $(BIN)/python -m pytest -q -n auto --maxprocesses 4 --dist loadfile
+KERNEL_TESTS := $(addprefix tests/,kernels preprocessing features keypoints segmentation subspace retrieval detection \
+	core/test_neighbors.py core/test_limits.py)
 
-.PHONY: demo test lint docs bench
+.PHONY: demo test test-bounds lint docs bench
 
 # The demo has an environment of its own, which shows that it needs no extras.
 demo: .venv-demo/ready
 	.venv-demo/bin/python examples/quickstart.py $(if $(IMAGES),"$(IMAGES)")
 
 test: .venv/ready
-	$(BIN)/python -m pytest -n auto --maxprocesses 4 --dist loadfile
+	$(PYTEST)
+
+# Numba does not check bounds unless it is told to.
+test-bounds: .venv/ready
+	NUMBA_BOUNDSCHECK=1 $(PYTEST) $(KERNEL_TESTS)
 
 lint: .venv/ready
 	$(BIN)/ruff check .

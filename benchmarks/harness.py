@@ -35,6 +35,12 @@ def wang():
     return sg.datasets.load_image_folder(data_folder() / "wang", lambda path: int(path.stem) // 100, return_X_y=True)
 
 
+def faces(name):
+    """The paths of a set of faces, their pixels, and who each is as a number."""
+    paths, labels = sg.datasets.load_image_folder(data_folder() / name, return_X_y=True)
+    return paths, np.array(list(map(sg.read_image, paths))), np.unique(labels, return_inverse=True)[1].astype(np.int32)
+
+
 def photo(height, width, gray=False, first=0):
     """A uint8 mosaic of real photographs at their own resolution, so that detail is natural at any size."""
     canvas = Image.new("RGB", (width, height))

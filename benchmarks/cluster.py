@@ -1,0 +1,38 @@
+"""Very many paths, on threads and on a Dask cluster of local processes."""
+
+import tempfile
+from functools import partial
+from pathlib import Path
+
+import joblib
+import numpy as np
+from distributed import Client, LocalCluster
+from PIL import Image
+
+import skimgfund as sg
+from benchmarks.harness import duration, megabytes, peak_bytes, seconds, tiles
+
+
+def measure(where, transformer, paths):
+    transformer.transform(paths[:200])
+    row = {
+        "JPEG files of 96 x 96 to HSV histograms": where,
+        "Time for 100,000": duration(seconds(partial(transformer.transform, paths))),
+    }
+    for count in (10_000, 100_000):
+        beyond = peak_bytes(partial(transformer.transform, paths[:count])) - 4 * 288 * count
+        row[f"Caller's peak memory beyond the result, {count:,}"] = megabytes(beyond)
+    return row
+
+
+def scaling():
+    with tempfile.TemporaryDirectory() as folder:
+        names = [str(Path(folder) / f"{number}.jpg") for number in range(2000)]
+        for image, name in zip(tiles(len(names), 96), names, strict=True):
+            Image.fromarray(image).save(name)
+        paths = np.resize(np.array(names, dtype=object), 100_000)
+        yield measure("threads", sg.HSVHistogramTransformer(), paths)
+        for n_workers in (1, 2):
+            cluster = LocalCluster(n_workers=n_workers, threads_per_worker=1, host="127.0.0.1", dashboard_address=None)
+            with cluster, Client(cluster), joblib.parallel_config(backend="dask"):
+                yield measure(f"Dask workers: {n_workers}", sg.HSVHistogramTransformer(), paths)

@@ -1,0 +1,67 @@
+"""Models that a release saved must open in every later one. `tools/save_fixtures.py` writes them, once a format."""
+
+import io
+import pickle
+from pathlib import Path
+
+import joblib
+import numpy as np
+import pytest
+import skops.io
+from sklearn.base import clone
+
+import skimgfund as sg
+from skimgfund._core import base
+from tests.catalog import ESTIMATORS, assert_same, outputs, scenes
+
+HERE = Path(__file__).parent
+FITTED = [*ESTIMATORS, "FacePipeline"]
+
+
+def fitted(name):
+    estimator, methods = ESTIMATORS.get(name, (sg.make_face_pipeline(false_accept_rate=0.2), ["identify"]))
+    return clone(estimator).fit(*scenes(12)), methods
+
+
+def test_the_current_format_has_a_fixture_of_every_estimator():
+    assert {path.stem for path in (HERE / f"format_{base.FORMAT_VERSION}").glob("*.joblib")} == set(ESTIMATORS)
+
+
+@pytest.mark.parametrize(
+    "path", sorted(HERE.glob("format_*/*.joblib")), ids=lambda path: f"{path.parent.name}-{path.stem}"
+)
+@pytest.mark.parametrize("mmap_mode", [None, "r"])
+def test_a_fixture_still_gives_its_outputs(path, mmap_mode):
+    expected = dict(np.load(path.with_suffix(".npz")))
+    methods = {name.partition(".")[0] for name in expected}
+    actual = outputs(joblib.load(path, mmap_mode=mmap_mode), methods, np.load(path.parent / "queries.npy"))
+    assert_same({name: actual[name] for name in expected}, expected, 2e-3)
+
+
+@pytest.mark.parametrize("name", FITTED)
+def test_a_saved_model_names_only_public_classes(name):
+    named = set()
+
+    class Recorder(pickle.Unpickler):
+        def find_class(self, module, name):
+            named.add((module, name))
+            return super().find_class(module, name)
+
+    Recorder(io.BytesIO(pickle.dumps(fitted(name)[0]))).load()
+    assert ("skimgfund", name) in named
+    assert all(module == "skimgfund" and cls in sg.__all__ for module, cls in named if module.startswith("skimgfund"))
+
+
+@pytest.mark.parametrize("name", FITTED)
+def test_skops_loads_it_when_only_this_package_is_trusted(name):
+    (model, methods), queries = fitted(name), scenes(3, seed=1)[0]
+    loaded = skops.io.loads(skops.io.dumps(model), trusted=[f"skimgfund.{cls}" for cls in FITTED])
+    assert_same(outputs(loaded, methods, queries), outputs(model, methods, queries))
+
+
+def test_a_newer_format_is_refused(monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(base, "FORMAT_VERSION", base.FORMAT_VERSION + 1)
+        saved = pickle.dumps(sg.Eigenfaces())
+    with pytest.raises(ValueError, match="Upgrade skimgfund"):
+        pickle.loads(saved)
