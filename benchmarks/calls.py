@@ -290,7 +290,10 @@ def start_up():
         "Share": f"{ours / theirs:.0%}",
         "Target": "50%",
     }
-    setup = "import numpy as np, skimgfund as sg; X = np.random.default_rng(0).integers(0, 256, (6, 40, 40, 3), np.uint8); y = [0, 1] * 3"
+    setup = (
+        "import numpy as np, skimgfund as sg\n"
+        "X, y = np.random.default_rng(0).integers(0, 256, (6, 40, 40, 3), np.uint8), [0, 1] * 3"
+    )
     for call in (
         "HSVHistogramTransformer().transform(X)",
         "Eigenfaces().fit(X)",

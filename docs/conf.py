@@ -15,3 +15,5 @@ myst_heading_anchors = 3
 autodoc_typehints = "none"
 numpydoc_show_class_members = False
 numpydoc_class_members_toctree = False
+# Inherited docstrings link to labels in scikit-learn's own manual.
+suppress_warnings = ["ref.ref"]

@@ -6,7 +6,9 @@ from sklearn.utils.estimator_checks import check_estimator
 import skimgfund as sg
 from tests.catalog import ESTIMATORS
 
-pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning", "ignore:The images have only")
+pytestmark = pytest.mark.filterwarnings(
+    "ignore::sklearn.exceptions.SkipTestWarning", "ignore:The images have only", "ignore:The objects are flat"
+)
 
 
 def test_the_catalog_holds_every_estimator():

@@ -20,7 +20,8 @@ def check_matrix_side(shape: tuple[int, ...], remedy: str) -> None:
     """Refuse rows whose Gram and covariance matrices would both be too large to decompose."""
     if min(shape) > MAX_MATRIX_SIDE:
         raise ValueError(
-            f"With {shape[0]:,} samples of {shape[1]:,} features, both are past the limit of {MAX_MATRIX_SIDE:,}. {remedy}"
+            f"With {shape[0]:,} samples of {shape[1]:,} features, both are past the limit of "
+            f"{MAX_MATRIX_SIDE:,}. {remedy}"
         )
 
 

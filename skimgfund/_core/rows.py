@@ -154,7 +154,7 @@ def is_table(source: Source) -> bool:
 def _table_rows(table: np.ndarray) -> tuple[np.ndarray, list[float | None]]:
     if spans_dtype(table.dtype):
         pixels = table * np.uint8(255) if table.dtype == bool else table.astype(table.dtype.type, copy=False)
-        return to_float(np.require(pixels, requirements="CA")[:, None, :, None]).reshape(table.shape), [None]
+        return to_float(np.require(pixels, requirements=["C", "A"])[:, None, :, None]).reshape(table.shape), [None]
     single = table.dtype.kind == "f" and table.itemsize <= 4
     return np.array(table, np.float32 if single else float, order="C"), [_peak(table)]
 

@@ -69,7 +69,7 @@ def quantize(rows: np.ndarray, codes: np.ndarray, steps: np.ndarray, errors: np.
 
 
 @helper
-def _code_product(query: np.ndarray, codes: np.ndarray, row: int) -> float:
+def _code_product(query: np.ndarray, codes: np.ndarray, row: int) -> np.float32:
     total = np.float32(0)
     for j in range(query.size):
         total += query[j] * np.float32(codes[row, j])

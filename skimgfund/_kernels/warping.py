@@ -24,7 +24,7 @@ def _locate(
         # Between pixels, the cell stays one short of the edge so that it always has a neighbour after it.
         last, last_cell = shape[axis] - 1.0, np.int32(max(shape[axis] - 2 + nearest, 0))
         for x in range(cells.shape[1]):
-            position = start + step * np.float64(np.int32(x))
+            position = start + step * float(np.int32(x))
             position = position if position > 0 else 0.0
             position = position if position < last else last
             cell = np.int32(position)
@@ -58,7 +58,7 @@ def _bicubic(pixels: np.ndarray, cells: np.ndarray, fractions: np.ndarray, out: 
     scale = 1 / full_scale(pixels.itemsize)
     for x in range(len(out)):
         down, across = _cubic_weights(np.float64(fractions[0, x])), _cubic_weights(np.float64(fractions[1, x]))
-        row, col = np.int64(cells[0, x]), np.int64(cells[1, x])
+        row, col = int(np.int64(cells[0, x])), int(np.int64(cells[1, x]))
         a, b, c, d = (
             np.uint64(max(col - 1, 0)),
             np.uint64(col),
@@ -80,7 +80,7 @@ def _bicubic(pixels: np.ndarray, cells: np.ndarray, fractions: np.ndarray, out: 
 
 @helper
 def read_patch(pixels: np.ndarray, map_: Map, cells: np.ndarray, fractions: np.ndarray, out: np.ndarray) -> None:
-    """Fill `out` (h, w, C) bilinearly. `cells` (uint32) and `fractions` (float32) are scratch, of shape (2, w or more)."""
+    """Fill `out` (h, w, C) bilinearly. `cells` (uint32) and `fractions` (float32) are scratch: (2, w or more)."""
     for row in range(len(out)):
         _locate(pixels.shape, map_, row, False, cells, fractions)
         _bilinear(pixels, cells, fractions, out[row])

@@ -97,7 +97,7 @@ def _labeller(label: Label) -> Callable[[Path], Any]:
     if callable(label):
         return label
     try:
-        pattern = re.compile(label)  # type: ignore[type-var]
+        pattern: re.Pattern[str] = re.compile(label)  # type: ignore[arg-type]
     except (re.error, TypeError) as error:
         raise ValueError(f"label must be 'folder', a regular expression, a callable or None: {error}") from error
     if pattern.groups != 1:
@@ -178,7 +178,7 @@ def find_unreadable(
         One row for each unreadable file: `image` (its position), `path` and `error`.
     """
     check_parameters({"n_jobs": n_jobs, "verbose": verbose}, {})
-    names = _list_images(paths) if isinstance(paths, str | os.PathLike) else list(map(os.fspath, paths))
+    names = _list_images(paths) if isinstance(paths, str | os.PathLike) else [os.fspath(name) for name in paths]
     failures = []
     with tqdm(total=len(names), unit="image", disable=not verbose) as bar:
 

@@ -52,8 +52,8 @@ class EigenpatchDetector(ImageEstimator):
     """Find a trained object, such as a face, at any place and size in an image.
 
     A linear filter rejects nearly every window of a pyramid. The rest are scored by an eigenmodel of the
-    object, refined in position and scale, and reduced to one box an object. Objects must be about upright, and at most 8
-    times as long as they are wide.
+    object, refined in position and scale, and reduced to one box an object.
+    Objects must be about upright, and at most 8 times as long as they are wide.
 
     Parameters
     ----------

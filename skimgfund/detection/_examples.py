@@ -10,8 +10,8 @@ from skimgfund.detection._windows import SCORE, Scene, best_of, moved
 from skimgfund.metrics._boxes import overlaps
 
 _IS_BACKGROUND_BELOW = 0.2  # intersection over union with every object
-# Standard deviations of the changes between views, as shares of the box and in radians.
-_SHIFT, _GROWTH, _TURN = 0.02, 0.04, 0.08
+# Standard deviations of the changes between views, as shares of the box, in radians, and of the full scale.
+_SHIFT, _GROWTH, _TURN, _NOISE = 0.02, 0.04, 0.08, 0.004
 
 
 class Source(NamedTuple):
@@ -29,13 +29,14 @@ def object_views(
     boxes = np.array([[0.0, 0.0, *image.shape[:2]]]) if source.boxes is None else source.boxes
     if (overlaps(boxes, np.array([[0, 0, *image.shape[:2]]])) == 0).any():
         raise ValueError("A box lies outside the image. Boxes are (row, col, height, width), not (x, y, ...).")
-    scene, changes = Scene(image, model["scale_step"]), random.standard_normal((5, len(boxes), n_views))
+    scene, changes = Scene(image, model["scale_step"]), random.standard_normal((6, len(boxes), n_views))
     changes[..., 0] = 0
     views = moved(boxes[:, np.newaxis], _SHIFT * changes[0], _SHIFT * changes[1], _GROWTH * changes[2])
     # Crops are sharp, while an object in a scene is read from a blurred level or is enlarged.
     patches = scene.patches(
         views.reshape(-1, 4), shape, _TURN * changes[3].ravel(), np.abs(changes[4]).round().astype(int).ravel()
     )
+    patches += (_NOISE * np.abs(changes[5])).reshape(-1, 1, 1, 1) * random.standard_normal(patches.shape, np.float32)
     # Half are far off centre; the rest show only a part of the object, or the object as a part.
     angles, kinds = random.uniform(0, 2 * np.pi, (len(boxes), n_misses)), random.integers(0, 4, (len(boxes), n_misses))
     distances, growths = np.array([0.45, 0.45, 0.2, 0.15])[kinds], np.array([0, 0.2, -0.8, 0.8])[kinds]

@@ -1,5 +1,6 @@
 """Fitting the two stages, mining hard negatives, and learning the threshold."""
 
+import warnings
 from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
@@ -103,10 +104,7 @@ def train(
         views, misses = map(np.concatenate, zip(*parts, strict=True))
         objects = views.reshape(-1, *views.shape[2:])
         if not np.ptp(views[:, 0], axis=(1, 2, 3)).any():
-            size = positives.images.images.image(0)[..., 0].size
-            raise ValueError(
-                f"The objects are flat, so there is no pattern to learn (n_samples={len(views)}, n_features={size})."
-            )
+            warnings.warn("The objects are flat, so the detector learns to find flat areas.", stacklevel=4)
         rows = fine_features(model, objects)
         held = [np.arange(len(group.sources)) % _HELD_OUT_SCENES == _HELD_OUT_SCENES - 1 for group in negatives]
         mined, judges = (

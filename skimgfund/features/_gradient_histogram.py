@@ -169,7 +169,11 @@ class GradientHistogramTransformer(NamedFeaturesMixin, StatelessEstimator):
         """
         images = self._images(X)
         grid = self._grid(images)
-        settings = {"n_orientations": self.n_orientations, "signed": self.signed, "cell_size": self.cell_size}
+        settings: dict[str, Any] = {
+            "n_orientations": self.n_orientations,
+            "signed": self.signed,
+            "cell_size": self.cell_size,
+        }
         function = partial(_describe, grid=grid, sigma=float(self.sigma), floor=float(self.floor), **settings)
         return images.stack(function, cost=3, output_size=grid[0] * grid[1] * int(self.n_orientations))
 

@@ -22,7 +22,7 @@ def _families(shape: tuple[int, int], kinds: list[int], tilts: list[bool]) -> tu
     """Return rows (kind, tilted, height, width, first col, rows, cols) of each size that fits, and the step."""
     step = -(-max(shape) // _MOST_STEPS)
     sizes = [np.arange(step, max(shape) + 1, step)] * 2
-    kind, tilted, height, width = (a.ravel() for a in np.meshgrid(kinds, np.int_(tilts), *sizes, indexing="ij"))
+    kind, tilted, height, width = (a.ravel() for a in np.meshgrid(kinds, np.array(tilts, int), *sizes, indexing="ij"))
     down, across = _LAYOUTS[kind, 0] * height, _LAYOUTS[kind, 1] * width
     first_col = tilted * (down - 1)
     n_rows = (shape[0] - down - tilted * across) // step + 1

@@ -115,7 +115,8 @@ class HarrisCornerDetector(KeypointDetector):
     def _scales(self, image: np.ndarray) -> list[tuple[Respond, float, float]]:
         """For each scale: its response, its sigma, and the gain that makes it comparable with the first."""
         smoothing = _SMOOTHING_PER_SIGMA * self.sigma if self.gradient_sigma is None else self.gradient_sigma
-        smallest, raw, scales = self.measure == "shi_tomasi", raw_pixels(image), []
+        smallest, raw = self.measure == "shi_tomasi", raw_pixels(image)
+        scales: list[tuple[Respond, float, float]] = []
         for step in range(self.n_scales):
             factor = _SCALE_STEP**step
             # The pixels and the operator bring a blur of their own, which must grow with the scale too.

@@ -156,12 +156,15 @@ def lda_projection(model: Any, X: Any, y: Any, *, ax: Axes | None = None) -> Axe
     (classes, codes), ax = encode_labels(as_labels(y, len(points))), axes(ax)
     heights = points[:, 1] if points.shape[1] > 1 else codes
     marks = [
-        ax.scatter(points[codes == code, 0], heights[codes == code], 14, f"C{code % 10}", _MARKERS[code // 10 % 5])
+        ax.scatter(
+            points[codes == code, 0], heights[codes == code], s=14, c=f"C{code % 10}", marker=_MARKERS[code // 10 % 5]
+        )
         for code in range(len(classes))
     ]
     first = len(shares) - points.shape[1]  # a recogniser may drop the first axes
     names = [f"Axis {first + i} ({share:.0%})" for i, share in enumerate(shares[first : first + 2], 1)]
-    ax.set(xlabel=names[0], **({"ylabel": names[1]} if len(names) > 1 else {"yticks": []}))
+    ax.set(**dict(zip(("xlabel", "ylabel"), names, strict=False)))
+    ax.yaxis.set_visible(len(names) > 1)
     if len(classes) <= _MOST_IN_LEGEND:
         # Labels are set afterwards, since Matplotlib leaves out those that begin with an underscore.
         legend = ax.legend(

@@ -163,7 +163,7 @@ class GalleryRecognizer(ClassifierMixin, NamedFeaturesMixin, RowEstimator):
 
         Returns
         -------
-        ndarray of shape (n_samples, n_components_)
+        ndarray of shape (n_samples, n_components)
             The coordinates, without the dropped components.
         """
         return self._points(X)

@@ -105,10 +105,10 @@ def stretch_factors(
 
     A factor multiplies a distance. It is 1 for the image that gathers the most weight, and more for all others.
     """
-    links = [read_only(graph[name]) for name in ("starts", "targets", "shares")]
+    starts, targets, shares = (read_only(graph[name]) for name in ("starts", "targets", "shares"))
     weights, scratch = _link_weights(distances[:, : _NEIGHBORS + 1]), np.zeros((2, len(graph["discounts"])))
     for seeds, weight in zip(neighbors[:, : _NEIGHBORS + 1], weights, strict=True):
-        nodes, amounts = _spread(*links, np.ascontiguousarray(seeds), weight / weight.sum(), scratch)
+        nodes, amounts = _spread(starts, targets, shares, np.ascontiguousarray(seeds), weight / weight.sum(), scratch)
         support = (1 + amounts * graph["discounts"][nodes] / _HALF_WAY) ** _POWER
         yield nodes, support.max() / support, support.max()
 

@@ -64,9 +64,9 @@ class ImageRetriever(Estimator):
     ----------
     features_ : transformer
         The fitted copy of `features`.
-    paths_ : ndarray of shape (n_images_,)
+    paths_ : ndarray of shape (n_images,)
         The path of each image, or None for one that was not a file.
-    labels_ : ndarray of shape (n_images_,) or None
+    labels_ : ndarray of shape (n_images,) or None
         Their classes, if `y` was given.
     n_images_ : int
         The size of the collection.
@@ -86,6 +86,8 @@ class ImageRetriever(Estimator):
         "metric": one_of(*METRICS),
         "rerank": one_of("diffusion") | NONE,
     }
+
+    graph_: dict[str, Any] | None
 
     def __init__(
         self,
@@ -191,9 +193,8 @@ class ImageRetriever(Estimator):
                 self.labels_ = join_labels(self.labels_, labels)
             self.index_ = extend_index(self.index_, _as_rows(self.features_.transform(images)))
             self.paths_ = np.concatenate([self.paths_, paths])
-        self.graph_ = self.rerank and grow_graph(
-            self.graph_, self.index_, thread_count(self.n_jobs), bool(self.verbose)
-        )
+        n_threads = thread_count(self.n_jobs)
+        self.graph_ = grow_graph(self.graph_, self.index_, n_threads, bool(self.verbose)) if self.rerank else None
         return self
 
     def _paths(self, images: Any) -> np.ndarray:
@@ -263,7 +264,7 @@ class ImageRetriever(Estimator):
 
         Returns
         -------
-        ndarray of shape (n_queries, n_images_)
+        ndarray of shape (n_queries, n_images)
             Scores as in `search`, without re-ranking.
         """
         check_is_fitted(self)

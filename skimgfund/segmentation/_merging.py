@@ -77,7 +77,7 @@ def _advance(
     pause_at = n_joins + _JOINS_PER_CALL
     while True:
         for i in range(n_work):
-            edge = np.int64(work[i])
+            edge = int(work[i])
             a, b, rank, cost = links[edge, END], links[edge, END + 1], 0.0, 0.0
             if a >= 0:
                 rank, links[edge, PRICED] = _rank(moments, nodes, a, b, rules.order), n_joins
@@ -102,7 +102,7 @@ def _advance(
         elif links[edge, PRICED] < max(nodes[links[edge, END], CHANGED], nodes[links[edge, END + 1], CHANGED]):
             n_work, work[0], rechecked = 1, edge, edge
         else:
-            a, b = np.int64(links[edge, END]), np.int64(links[edge, END + 1])
+            a, b = int(links[edge, END]), int(links[edge, END + 1])
             keeper, loser = (a, b) if nodes[a, DEGREE] >= nodes[b, DEGREE] else (b, a)
             grows_much = 8 * moments[loser, AREA] > moments[keeper, AREA]
             n_work, n_joins = (

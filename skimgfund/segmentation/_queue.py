@@ -25,7 +25,7 @@ def _put(heap: np.ndarray, links: np.ndarray, at: int, rank: float, cost: float,
 @exact_kernel
 def update(heap: np.ndarray, size: int, links: np.ndarray, edge: int, rank: float, cost: float, wanted: bool) -> int:
     """Enter an edge or change its key if it is `wanted`, else take it out. Return the heap's new size."""
-    at, name = np.int64(links[edge, PLACE]), np.float64(edge)
+    at, name = int(links[edge, PLACE]), np.float64(edge)
     if wanted and at < 0:
         at, size = size, size + 1
     elif not wanted and at >= 0:

@@ -41,11 +41,11 @@ class Eigenfaces(NamedFeaturesMixin, RowEstimator):
     ----------
     mean_ : ndarray of shape (n_features,)
         The mean sample, with integer pixels scaled to 0..1. `mean_face_` is the same as an image.
-    components_ : ndarray of shape (n_components_, n_features)
+    components_ : ndarray of shape (n_components, n_features)
         Orthonormal axes, each with its largest entry positive. `eigenfaces_` is the same as images.
-    explained_variance_ : ndarray of shape (n_components_,)
+    explained_variance_ : ndarray of shape (n_components,)
         The eigenvalues of the covariance matrix. `singular_values_` and `eigenvalues_` are also given.
-    explained_variance_ratio_ : ndarray of shape (n_components_,)
+    explained_variance_ratio_ : ndarray of shape (n_components,)
         Their shares of `total_variance_`. `cumulative_variance_` is their running sum.
     noise_variance_ : float
         The variance in each direction outside the subspace.
@@ -68,6 +68,13 @@ class Eigenfaces(NamedFeaturesMixin, RowEstimator):
         "whiten": BOOLEAN,
         "batch_size": NONE | integer(1),
     }
+
+    mean_: np.ndarray
+    components_: np.ndarray
+    singular_values_: np.ndarray
+    spare_rows_: np.ndarray  # further components, each times its singular value, that `partial_fit` carries on
+    total_variance_: float
+    n_samples_: int
 
     def __init__(
         self,
@@ -250,7 +257,7 @@ class Eigenfaces(NamedFeaturesMixin, RowEstimator):
 
         Returns
         -------
-        ndarray of shape (n_samples, n_components_)
+        ndarray of shape (n_samples, n_components)
             The coefficients.
         """
         coefficients = self._map_rows(X, self._project)
@@ -268,7 +275,7 @@ class Eigenfaces(NamedFeaturesMixin, RowEstimator):
 
         Returns
         -------
-        ndarray of shape (n_samples, *sample_shape_)
+        ndarray of shape (n_samples, ...)
             With integer pixels scaled to 0..1.
         """
         coefficients = check_array(X, dtype=[np.float64, np.float32], ensure_min_features=0)
@@ -289,7 +296,7 @@ class Eigenfaces(NamedFeaturesMixin, RowEstimator):
 
         Returns
         -------
-        ndarray of shape (n_samples, *sample_shape_)
+        ndarray of shape (n_samples, ...)
             The nearest points of the subspace.
         """
         count = self._leading(n_components)
@@ -365,7 +372,7 @@ class Eigenfaces(NamedFeaturesMixin, RowEstimator):
 
         Returns
         -------
-        ndarray of shape (n_samples, *sample_shape_)
+        ndarray of shape (n_samples, ...)
             Not clipped to 0..1.
         """
         check_is_fitted(self)
@@ -387,7 +394,7 @@ class Eigenfaces(NamedFeaturesMixin, RowEstimator):
 
         Returns
         -------
-        ndarray of shape (n_frames, *sample_shape_)
+        ndarray of shape (n_frames, ...)
             The frames.
         """
         first, last = (self._map_rows([sample], self._project) for sample in (start, end))

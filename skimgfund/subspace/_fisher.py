@@ -41,12 +41,12 @@ class FisherLDA(ClassifierMixin, NamedFeaturesMixin, RowEstimator):
         The labels, and their shares of the training samples.
     mean_, means_ : ndarray of shape (n_features,) and (n_classes, n_features)
         The mean of all samples, and of each class.
-    components_ : ndarray of shape (n_components_, n_features)
+    components_ : ndarray of shape (n_components, n_features)
         The axes, scaled to unit within-class variance after shrinkage.
-    eigenvalues_ : ndarray of shape (n_components_,)
+    eigenvalues_ : ndarray of shape (n_components,)
         Eigenvalues of inv(total) @ between: the share of the variance along each axis that lies between
         classes, from 0 to 1.
-    explained_variance_ratio_ : ndarray of shape (n_components_,)
+    explained_variance_ratio_ : ndarray of shape (n_components,)
         Each axis's share of the sum of between-class over within-class variance.
     total_variance_, within_variance_, between_variance_ : float
         Traces of the three covariance matrices. The first is the sum of the others.
@@ -153,7 +153,7 @@ class FisherLDA(ClassifierMixin, NamedFeaturesMixin, RowEstimator):
 
         Returns
         -------
-        ndarray of shape (n_samples, n_components_)
+        ndarray of shape (n_samples, n_components)
             The coordinates.
         """
         return self._map_rows(X, self._project)

@@ -33,7 +33,7 @@ def run_python(code, **options):
         (sg.ImageResizer((500, 300), interpolation="bicubic"), ["transform"]),
         *((sg.IntensityNormalizer(method), ["transform"]) for method in ("standardize", "equalize", "tan_triggs")),
         (sg.HSVHistogramTransformer(grid=(3, 2)), ["transform", "quantize"]),
-        (sg.GradientHistogramTransformer(cell_size=7), ["transform"]),
+        (sg.GradientHistogramTransformer(grid=(90, 70)), ["transform"]),
         (sg.HarrisCornerDetector(n_scales=2), ["describe", "response"]),
         (sg.MoravecCornerDetector(), ["detect", "response"]),
         (sg.BlobDetector(threshold=0), ["describe", "response"]),

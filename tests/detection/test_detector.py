@@ -113,7 +113,7 @@ def test_training_from_scenes_with_boxes():
 
 
 def test_unusable_training_data_names_its_cause():
-    with pytest.raises(ValueError, match="flat"):
+    with pytest.warns(UserWarning, match="flat"):
         sg.EigenpatchDetector().fit(np.ones((3, 20, 20)))
     with pytest.raises(ValueError, match="no boxes"):
         sg.EigenpatchDetector().fit(BACKGROUND[:2], [[], []])

@@ -49,7 +49,8 @@ def test_default_boundaries_follow_a_curved_edge_in_a_large_image():
 def test_the_default_tells_textures_of_one_mean_apart():
     rows, cols = np.indices((128, 128))
     image = noisy(np.where(cols < 64, 128, 128 + 60 * np.sin(rows * 1.5)), 2)
-    assert sg.QuadtreeSegmenter(n_regions=2).score([image], [cols < 64]) > 0.9
+    labels = sg.QuadtreeSegmenter().predict([image])[0]
+    assert np.mean((labels == 1) == (cols < 64)) > 0.98 and labels.max() < 6
 
 
 @pytest.mark.parametrize("criterion", naive.SPLIT_MEASURES)
