@@ -3,7 +3,19 @@
 import os
 
 import numpy as np
-from PIL import ExifTags, Image, ImageOps
+from PIL import ExifTags, Image
+
+CAMERA_RAW = (".arw", ".cr2", ".cr3", ".dng", ".nef", ".orf", ".pef", ".raf", ".rw2", ".srw")
+# By EXIF orientation. `ImageOps.exif_transpose` also rewrites the metadata, and fails where a camera wrote it badly.
+_UPRIGHT = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
 
 
 class UnreadableImageError(OSError, ValueError):
@@ -24,9 +36,9 @@ def _deep_gray(image: Image.Image, file_format: str | None) -> np.ndarray:
 def pil_to_array(image: Image.Image) -> np.ndarray:
     """Return upright, opaque pixels of shape (H, W) or (H, W, 3). They may be read-only."""
     image.load()
-    file_format = image.format
-    if image.getexif().get(ExifTags.Base.Orientation, 1) != 1:
-        image = ImageOps.exif_transpose(image)
+    file_format, turn = image.format, _UPRIGHT.get(image.getexif().get(ExifTags.Base.Orientation, 1))
+    if turn is not None:
+        image = image.transpose(turn)
     if image.mode.startswith(("I", "F")):
         return _deep_gray(image, file_format)
     mode = "L" if image.mode in ("1", "L", "LA", "La") else "RGB"
@@ -39,7 +51,10 @@ def decode_file(path: str | os.PathLike[str]) -> np.ndarray:
     """Do the work of `read_image`, leaving the pixels read-only where that saves a copy."""
     with open(path, "rb") as file:  # noqa: PTH123
         try:
-            return pil_to_array(Image.open(file))
+            image = Image.open(file)
+            if image.format == "TIFF" and os.fspath(path).lower().endswith(CAMERA_RAW):
+                raise ValueError("it is a camera raw file, of which Pillow would decode only the preview.")
+            return pil_to_array(image)
         except Image.UnidentifiedImageError as error:
             raise UnreadableImageError(
                 f"Cannot read {os.fspath(path)}: it is empty, damaged, or in a format for which Pillow "

@@ -14,36 +14,14 @@ from sklearn.utils import Bunch
 from tqdm import tqdm
 
 from skimgfund._core.parameters import check_parameters
-from skimgfund._core.reading import UnreadableImageError, decode_file
+from skimgfund._core.reading import CAMERA_RAW, UnreadableImageError, decode_file
 from skimgfund._core.threads import run_tasks, thread_count
 
 PathLike = str | os.PathLike[str]
 Label = str | re.Pattern[str] | Callable[[Path], Any] | None
 
 # Pictures that Pillow reads only with a plugin, if at all. They are named, never passed over.
-_NEED_A_PLUGIN = frozenset(
-    [
-        ".heic",
-        ".heif",
-        ".hif",
-        ".avif",
-        ".jxl",
-        ".jxr",
-        ".dng",
-        ".cr2",
-        ".cr3",
-        ".nef",
-        ".arw",
-        ".orf",
-        ".raf",
-        ".rw2",
-        ".pef",
-        ".srw",
-        ".exr",
-        ".hdr",
-        ".dcm",
-    ]
-)
+_NEED_A_PLUGIN = frozenset({".avif", ".dcm", ".exr", ".hdr", ".heic", ".heif", ".hif", ".jxl", ".jxr", *CAMERA_RAW})
 # Pillow knows these formats by name or by their first bytes, but they are documents, data or video.
 _NOT_PICTURES = frozenset({"BUFR", "EPS", "GRIB", "HDF5", "MPEG", "PDF", "WMF"})
 _SYSTEM_NAMES = frozenset({"__MACOSX", "@eaDir", "$RECYCLE.BIN", "Thumbs.db", "desktop.ini"})
@@ -145,7 +123,7 @@ def load_image_folder(path: PathLike, label: Label = "folder", return_X_y: bool 
         raise ValueError(f"Found no images in {os.fspath(path)}.")
     missing = _NEED_A_PLUGIN - Image.registered_extensions().keys()
     suspects = [name for name in paths if name.lower().endswith(tuple(missing))]
-    if unsupported := [name for name in suspects if not _opens_as_picture(name)]:
+    if unsupported := [name for name in suspects if name.lower().endswith(CAMERA_RAW) or not _opens_as_picture(name)]:
         raise UnreadableImageError(
             f"Pillow has no decoder installed for {len(unsupported)} file(s): {', '.join(unsupported[:10])}. "
             "Convert or move them, or register a Pillow plugin (pillow-heif reads HEIC). "

@@ -1,3 +1,5 @@
+import struct
+
 import cv2
 import numpy as np
 import pytest
@@ -53,6 +55,19 @@ def test_exif_orientation_is_applied_once(tmp_path, suffix):
     assert pixels[:8].min() > 200 > pixels[12:].max()
     with Image.open(tmp_path / f"phone.{suffix}") as opened:
         assert_allclose(sg.ImageFlattener().transform([opened]).reshape(pixels.shape), pixels / 255, atol=1e-6)
+
+
+def test_badly_written_metadata_does_not_stop_the_orientation(tmp_path):
+    orientation, text_for_a_number = struct.pack("<HHII", 0x0112, 3, 1, 6), struct.pack("<HHI4s", 0x011A, 2, 4, b"abc")
+    exif = b"Exif\0\0II*\0" + struct.pack("<IH", 8, 2) + orientation + text_for_a_number + bytes(4)
+    assert round_trip(Image.new("RGB", (20, 10)), tmp_path / "camera.jpg", exif=exif).shape == (20, 10, 3)
+
+
+def test_the_preview_in_a_raw_file_is_not_taken_for_the_photo(tmp_path):
+    with pytest.raises(OSError, match=r"DSC_1\.NEF.*raw"):
+        round_trip(Image.new("RGB", (16, 12)), tmp_path / "DSC_1.NEF", format="TIFF")
+    with pytest.raises(OSError, match=r"DSC_1\.NEF"):
+        sg.datasets.load_image_folder(tmp_path)
 
 
 def test_several_pages_give_the_first(tmp_path):
