@@ -5,6 +5,7 @@ from functools import wraps
 from typing import Any, ClassVar, Concatenate, ParamSpec, Self, TypeVar
 
 import numpy as np
+import pandas as pd
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
@@ -49,6 +50,18 @@ class _FloatOutputMixin(TransformerMixin):
 
 class NamedFeaturesMixin(_FloatOutputMixin):
     """For a step whose `transform` gives a table."""
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        if (transform := vars(cls).get("transform")) is None:
+            return
+
+        # In pandas output, scikit-learn 1.6 keeps the index of a DataFrame but not that of a Series of paths.
+        @wraps(transform)
+        def keeping_the_index(self: Any, X: Any) -> Any:
+            return transform(self, X.to_frame() if isinstance(X, pd.Series) else X)
+
+        cls.transform = keeping_the_index
 
     def _feature_names(self) -> Iterable[str]:
         raise NotImplementedError

@@ -6,6 +6,7 @@ import os
 from collections.abc import Iterator, Mapping
 from collections.abc import Set as AbstractSet
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -142,6 +143,8 @@ def _listed_images(items: list[Any]) -> list[Any] | None:
 
 def find_images(X: Any, image_shape: ImageShape) -> np.ndarray | list[Any] | None:
     """Return the images in `X` as a batch or a list, or None if `X` can only be a table."""
+    if isinstance(X, _PATH_TYPES) and Path(X).is_dir():
+        raise ValueError(f"{X} is a folder. List its images with datasets.load_image_folder.")
     if isinstance(X, (*_PATH_TYPES, bytes, Image.Image)):
         raise ValueError(f"Got a single {type(X).__name__}. {_WAYS_OUT}")
     if X is None or (isinstance(X, Mapping | AbstractSet) and not sparse.issparse(X)):
@@ -151,6 +154,14 @@ def find_images(X: Any, image_shape: ImageShape) -> np.ndarray | list[Any] | Non
         return _listed_images(items) or items
     if isinstance(X, list | tuple | pd.Series):
         return _listed_images(list(X))
+    if (
+        isinstance(X, pd.DataFrame)
+        and X.shape[1] > 1
+        and len(X)
+        and not all(map(pd.api.types.is_numeric_dtype, X.dtypes))
+        and any(map(_is_image, X.iloc[0]))
+    ):
+        raise ValueError("X has several columns, and not only numbers. Select the column that holds the images.")
     if sparse.issparse(X) or (isinstance(X, pd.DataFrame) and X.shape[1] != 1):
         return None
     if np.ma.is_masked(X):

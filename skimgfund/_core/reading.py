@@ -1,11 +1,29 @@
 """From image files and PIL images to arrays."""
 
+import contextlib
 import os
+import struct
 
 import numpy as np
 from PIL import ExifTags, Image
 
-CAMERA_RAW = (".arw", ".cr2", ".cr3", ".dng", ".nef", ".orf", ".pef", ".raf", ".rw2", ".srw")
+CAMERA_RAW = (
+    ".3fr",
+    ".arw",
+    ".cr2",
+    ".cr3",
+    ".crw",
+    ".dng",
+    ".nef",
+    ".nrw",
+    ".orf",
+    ".pef",
+    ".raf",
+    ".rw2",
+    ".sr2",
+    ".srw",
+    ".x3f",
+)
 # By EXIF orientation. `ImageOps.exif_transpose` also rewrites the metadata, and fails where a camera wrote it badly.
 _UPRIGHT = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
@@ -22,12 +40,15 @@ class UnreadableImageError(OSError, ValueError):
     """A file exists but cannot be decoded as an image."""
 
 
-def _deep_gray(image: Image.Image, file_format: str | None) -> np.ndarray:
+def _deep_gray(image: Image.Image, opened: Image.Image) -> np.ndarray:
     """Keep every level of 16-bit and 32-bit grey, which Pillow's `convert` would clip at 255."""
     # Pillow opens 16-bit PGM files as 32-bit integers.
-    if not image.mode.startswith("I;16") and (image.mode, file_format) != ("I", "PPM"):
+    if not image.mode.startswith("I;16") and (image.mode, opened.format) != ("I", "PPM"):
         return np.asarray(image)
     pixels = np.asarray(image).astype(np.uint16)
+    # Pillow inverts a TIFF whose zero is white only up to 8 bits.
+    if getattr(opened, "tag_v2", {}).get(ExifTags.Base.PhotometricInterpretation) == 0:
+        pixels = ~pixels
     if "transparency" in image.info:
         pixels[pixels == image.info["transparency"]] = 65535
     return pixels
@@ -36,11 +57,12 @@ def _deep_gray(image: Image.Image, file_format: str | None) -> np.ndarray:
 def pil_to_array(image: Image.Image) -> np.ndarray:
     """Return upright, opaque pixels of shape (H, W) or (H, W, 3). They may be read-only."""
     image.load()
-    file_format, turn = image.format, _UPRIGHT.get(image.getexif().get(ExifTags.Base.Orientation, 1))
-    if turn is not None:
-        image = image.transpose(turn)
+    opened = image
+    with contextlib.suppress(SyntaxError, struct.error):  # EXIF that is not EXIF says nothing, as viewers take it.
+        if (turn := _UPRIGHT.get(image.getexif().get(ExifTags.Base.Orientation, 1))) is not None:
+            image = image.transpose(turn)
     if image.mode.startswith(("I", "F")):
-        return _deep_gray(image, file_format)
+        return _deep_gray(image, opened)
     mode = "L" if image.mode in ("1", "L", "LA", "La") else "RGB"
     if image.has_transparency_data:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))

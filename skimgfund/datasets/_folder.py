@@ -1,5 +1,6 @@
 """Finding the images in a folder, and their labels."""
 
+import contextlib
 import os
 import re
 import unicodedata
@@ -57,6 +58,13 @@ def _opens_as_picture(path: str) -> bool:
         return False
 
 
+def _is_heif(path: str) -> bool:
+    """Recognise a phone's photo that has lost its extension, for which Pillow has no test of its own."""
+    with contextlib.suppress(OSError), Path(path).open("rb") as file:
+        return file.read(12)[4:] in (b"ftypheic", b"ftypheix", b"ftypmif1")
+    return False
+
+
 def _list_images(folder: PathLike) -> list[str]:
     formats = Image.registered_extensions()
 
@@ -64,7 +72,7 @@ def _list_images(folder: PathLike) -> list[str]:
         suffix = Path(path).suffix.lower()
         if suffix in formats:
             return formats[suffix] not in _NOT_PICTURES
-        return suffix in _NEED_A_PLUGIN or _opens_as_picture(path)
+        return suffix in _NEED_A_PLUGIN or _opens_as_picture(path) or _is_heif(path)
 
     return list(filter(is_image, _walk(str(Path(folder).expanduser().absolute()))))
 

@@ -1,6 +1,7 @@
 """The sliding-window detector."""
 
 import math
+from collections.abc import Sized
 from functools import partial
 from typing import Any, Self
 
@@ -182,7 +183,7 @@ class EigenpatchDetector(ImageEstimator):
         else:
             positives = self._scenes(items, [None] * len(images), MAX_OBJECTS, random)
             sizes = np.array([images.images.image(i).shape[:2] for i in range(0, len(images), len(images) // 32 + 1)])
-        if background is not None:
+        if background is not None and not (isinstance(background, Sized) and len(background) == 0):
             scenes = find_images(background, None)
             if scenes is None:
                 raise ValueError("background must be a collection of images. For one scene, pass [image].")

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.special import stdtrit
 from tqdm import tqdm
 
 from skimgfund._core.batch import Batch
@@ -22,7 +23,7 @@ MAX_OBJECTS, MAX_SCENES = 20_000, 1000
 _VIEWS, _MOST_VIEWS_EACH = 20_000, 40
 _PATCHES_PER_ROUND, _MOST_PER_SCENE, _ROUNDS = 16_000, 200, 2
 _MOST_MISSES = 3500
-_FOLDS, _HELD_OUT_SCENES = 3, 5  # one object in three, and one scene in five, judge the threshold
+_FOLDS, _HELD_OUT_SCENES = 3, 4  # one object in three, and one scene in four, judge the threshold
 _QUIET_SCENES = 0.9
 
 
@@ -89,7 +90,14 @@ def _held_out_scores(model: Model, rows: np.ndarray, background: Eigenfaces | No
 def _threshold(true: np.ndarray, false: np.ndarray) -> float:
     """Return a score that few scenes without the object reach, or one half way from there to the objects."""
     weak = np.quantile(true, 0.05)
-    quiet = max(np.quantile(false, _QUIET_SCENES, method="higher"), weak - 6 * true.std())
+    false = false.clip(weak - 6 * true.std())
+    # A few scenes seldom hold the worst case, so the limit for one more, were they Gaussian, must be met too.
+    reach = (
+        stdtrit(len(false) - 1, _QUIET_SCENES) * false.std(ddof=1) * np.sqrt(1 + 1 / len(false))
+        if len(false) > 1
+        else 0
+    )
+    quiet = max(np.quantile(false, _QUIET_SCENES, method="higher"), min(false.mean() + reach, np.median(true)))
     return float(max(quiet, (quiet + weak) / 2))
 
 

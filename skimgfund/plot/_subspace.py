@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from PIL import Image
+from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from skimgfund._core.labels import as_labels, encode_labels
@@ -17,14 +18,19 @@ _MOST_IN_LEGEND = 20
 
 
 def _subspace(model: Any, kind: type, *, of_images: bool = False) -> Any:
-    """Return the fitted model itself, or the one inside a recogniser."""
+    """Return the fitted model itself, or the one inside a recogniser or at the end of a pipeline."""
     check_is_fitted(model)
+    model = model[-1] if isinstance(model, Pipeline) else model
     model = getattr(model, "subspace_", model)
     if not isinstance(model, kind):
         raise ValueError(f"Expected {kind.__name__} or a recogniser that holds one; got {type(model).__name__}.")
     if of_images and len(model.sample_shape_) == 1:  # type: ignore[attr-defined]
         raise ValueError("The model was fitted on flat rows. Give it image_shape, so that they can be drawn.")
     return model
+
+
+def _as_last_step_sees(model: Any, image: Any) -> Any:
+    return model[:-1].transform([image]) if isinstance(model, Pipeline) and len(model) > 1 else [image]
 
 
 def _on_one_scale(model: Eigenfaces, images: np.ndarray) -> np.ndarray:
@@ -41,7 +47,7 @@ def eigenfaces(model: Any, n_components: int = 11, *, ax: Axes | None = None) ->
 
     Parameters
     ----------
-    model : Eigenfaces or EigenfaceRecognizer
+    model : Eigenfaces, EigenfaceRecognizer, or a Pipeline that ends in one
         Fitted on images.
     n_components : int, default=11
         The most to show.
@@ -64,7 +70,7 @@ def cumulative_variance(model: Any, *, ax: Axes | None = None) -> Axes:
 
     Parameters
     ----------
-    model : Eigenfaces or EigenfaceRecognizer
+    model : Eigenfaces, EigenfaceRecognizer, or a Pipeline that ends in one
         Fitted.
     ax : Axes, optional
         Where to draw.
@@ -87,7 +93,7 @@ def coefficients(model: Any, image: Any, *, ax: Axes | None = None) -> Axes:
 
     Parameters
     ----------
-    model : Eigenfaces or EigenfaceRecognizer
+    model : Eigenfaces, EigenfaceRecognizer, or a Pipeline that ends in one
         Fitted.
     image : array, path, PIL image or flat row
         One sample.
@@ -99,7 +105,10 @@ def coefficients(model: Any, image: Any, *, ax: Axes | None = None) -> Axes:
     Axes
         The picture.
     """
-    values, ax = np.asarray(_subspace(model, Eigenfaces).transform([image]))[0], axes(ax, (6, 3))
+    values, ax = (
+        np.asarray(_subspace(model, Eigenfaces).transform(_as_last_step_sees(model, image)))[0],
+        axes(ax, (6, 3)),
+    )
     ax.stem(np.arange(1, len(values) + 1), values, markerfmt=".", basefmt="0.6")
     ax.set(xlabel="Component", ylabel="Coefficient")
     ax.locator_params(axis="x", integer=True)
@@ -111,7 +120,7 @@ def reconstructions(model: Any, image: Any, counts: Sequence[int] | None = None,
 
     Parameters
     ----------
-    model : Eigenfaces or EigenfaceRecognizer
+    model : Eigenfaces, EigenfaceRecognizer, or a Pipeline that ends in one
         Fitted on images.
     image : array, path or PIL image
         One sample.
@@ -125,11 +134,11 @@ def reconstructions(model: Any, image: Any, counts: Sequence[int] | None = None,
     Axes
         The picture.
     """
-    model = _subspace(model, Eigenfaces, of_images=True)
+    model, X = _subspace(model, Eigenfaces, of_images=True), _as_last_step_sees(model, image)
     numbers = np.unique(np.geomspace(1, model.n_components_, 5).round().astype(int)) if counts is None else counts
-    rebuilt = [_on_one_scale(model, model.reconstruct([image], count)[0]) for count in numbers]
-    captions = [f"M = {count}\nerror {model.reconstruction_error([image], count)[0]:.3g}" for count in numbers]
-    original = model._map_rows([image], np.asarray).reshape(model.sample_shape_)
+    rebuilt = [_on_one_scale(model, model.reconstruct(X, count)[0]) for count in numbers]
+    captions = [f"M = {count}\nerror {model.reconstruction_error(X, count)[0]:.3g}" for count in numbers]
+    original = model._map_rows(X, np.asarray).reshape(model.sample_shape_)
     return montage([_on_one_scale(model, original), *rebuilt], ["original", *captions], ax)
 
 
@@ -138,7 +147,7 @@ def lda_projection(model: Any, X: Any, y: Any, *, ax: Axes | None = None) -> Axe
 
     Parameters
     ----------
-    model : FisherLDA or FisherfaceRecognizer
+    model : FisherLDA, FisherfaceRecognizer, or a Pipeline that ends in one
         Fitted.
     X : collection of images, or a table
         The samples.
@@ -197,6 +206,8 @@ def morph(frames: Any, path: str | os.PathLike[str] | None = None, *, fps: float
     frames = np.asarray(frames)
     if frames.ndim < 3 or len(frames) == 0:
         raise ValueError(f"Expected frames of shape (n_frames, H, W); got {frames.shape}.")
+    if path is not None and not os.fspath(path).lower().endswith((".gif", ".png", ".webp")):
+        raise ValueError(f"An animation is saved as .gif, .png or .webp; got {os.fspath(path)}.")
     shown = np.split(displayable(np.concatenate(frames)), len(frames))  # together, so that they share one scale
     chosen = np.unique(np.linspace(0, len(shown) - 1, 8).round().astype(int))
     ax = montage([shown[i] for i in chosen], [f"frame {i}" for i in chosen], ax, 8)

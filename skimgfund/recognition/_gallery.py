@@ -33,7 +33,7 @@ def _unknown_label(classes: np.ndarray) -> int | str:
 
 def _with_unknown(classes: np.ndarray) -> np.ndarray:
     """Return the classes and then the label of a rejected face, in a dtype that holds them all exactly."""
-    if classes.dtype.kind in "ub" and classes.max() < 2**63:
+    if classes.dtype.kind in "ub" and int(classes.max()) < 2**63:
         classes = classes.astype(np.int64)
     elif classes.dtype.kind not in "ifU":
         classes = classes.astype(object)
@@ -87,28 +87,45 @@ class GalleryRecognizer(ClassifierMixin, NamedFeaturesMixin, RowEstimator):
         check_neighbor_count(self.n_neighbors, len(rows))
         self.n_components_ = self.subspace_.n_components_ - self.drop_first
         self.stranger_distances_ = None if self.false_accept_rate is None else self._stranger_distances(rows, codes)
-        self.face_threshold_ = self.face_threshold
-        rejects = self.threshold is not None or self.false_accept_rate is not None
-        if rejects and self.face_threshold is None and len(self.classes_) >= _calibration.MIN_PEOPLE:
-            self.face_threshold_ = _calibration.learn_face_threshold(rows, codes)
-        self.face_space_ = None if self.face_threshold_ is None else _calibration.fit_face_space(rows.copy())
+        learns = self._rejects_strangers() and len(self.classes_) >= _calibration.MIN_PEOPLE
+        self.learnt_face_threshold_ = _calibration.learn_face_threshold(rows, codes) if learns else None
+        self.face_space_ = (
+            _calibration.fit_face_space(rows.copy()) if learns or self.face_threshold is not None else None
+        )
         self.gallery_, self.axis_weights_ = self._build_gallery(self.subspace_, rows)
+        if self.metric == "cosine" and self.gallery_["rows"].shape[1] == 1:
+            raise ValueError("With one component, a cosine distance is only ever 0 or 2. Use metric='euclidean'.")
+        self.metric_ = self.metric
         return self
+
+    def _rejects_strangers(self) -> bool:
+        return self.threshold is not None or self.false_accept_rate is not None
 
     def _set_labels(self, labels: np.ndarray) -> None:
         self.classes_, self.gallery_codes_ = encode_labels(labels)
-        can_reject = any(value is not None for value in (self.threshold, self.false_accept_rate, self.face_threshold))
+        can_reject = self._rejects_strangers() or self.face_threshold is not None
         if can_reject and _unknown_label(self.classes_) in self.classes_.tolist():
             raise ValueError(f"The label {_unknown_label(self.classes_)!r} stands for a rejected face. Rename it.")
 
-    def _coordinates(self, subspace: Subspace, rows: np.ndarray) -> np.ndarray:
-        return subspace._project(rows)[:, min(self.drop_first, subspace.n_components_ - 1) :]
+    def _residual_scale(self, subspace: Any) -> float:
+        """Return the weight with which the whole row, less the mean, joins its coordinates in a distance."""
+        return 0.0
+
+    def _points(self, subspace: Subspace, rows: np.ndarray) -> np.ndarray:
+        """Return the points between which distances are taken. The rows are overwritten."""
+        scale = self._residual_scale(subspace)
+        extra = [scale * (rows - subspace.mean_)] if scale else []
+        points = subspace._project(rows)[:, min(self.drop_first, subspace.n_components_ - 1) :]
+        return np.hstack([points, *extra], dtype=points.dtype)
 
     def _build_gallery(self, subspace: Subspace, rows: np.ndarray) -> tuple[Index, np.ndarray]:
-        """Index the training rows, and return the weight of each axis in a distance."""
-        points = self._coordinates(subspace, rows)
-        spread = points.std(axis=0, ddof=1, dtype=float) if self.metric == "mahalanobis" else np.ones(points.shape[1])
-        weights = (1 / spread).astype(points.dtype)
+        """Index the training rows, and return the weight of each coordinate in a distance."""
+        points = self._points(subspace, rows)
+        weights = np.ones(points.shape[1])
+        if self.metric == "mahalanobis":
+            spread = points.std(axis=0, ddof=1, dtype=float)
+            weights /= np.where(spread > 0, spread, np.inf)
+        weights = weights.astype(points.dtype)
         return build_index(points * weights, "cosine" if self.metric == "cosine" else "euclidean"), weights
 
     def _stranger_distances(self, rows: np.ndarray, codes: np.ndarray) -> np.ndarray:
@@ -117,7 +134,7 @@ class GalleryRecognizer(ClassifierMixin, NamedFeaturesMixin, RowEstimator):
         for held in _calibration.held_out_people(codes):
             subspace = self._fit_subspace(rows[~held], codes[~held], is_fold=True)
             gallery, weights = self._build_gallery(subspace, rows[~held])
-            strangers = self._coordinates(subspace, rows[held]) * weights
+            strangers = self._points(subspace, rows[held]) * weights
             measured[held, 0] = nearest(gallery, strangers, 1, thread_count(self.n_jobs))[0][:, 0]
             measured[held, 1] = len(np.unique(codes[~held]))
         return measured
@@ -125,12 +142,25 @@ class GalleryRecognizer(ClassifierMixin, NamedFeaturesMixin, RowEstimator):
     @property
     def threshold_(self) -> float | None:
         """The largest distance at which a face is named, or None if there is no limit."""
-        if self.stranger_distances_ is None or self.false_accept_rate is None:
+        calibrated = self.stranger_distances_
+        if self.false_accept_rate is None:
             return self.threshold
-        distances, n_people = self.stranger_distances_.T
+        if calibrated is None:
+            raise ValueError("false_accept_rate was set after fit. Fit again, so that the threshold is learnt.")
+        distances, n_people = calibrated.T
         return _calibration.acceptance_threshold(
             distances, self.false_accept_rate, len(self.classes_) / n_people.mean()
         )
+
+    @property
+    def face_threshold_(self) -> float | None:
+        """The largest distance from face space of a face, or None if there is no limit."""
+        learnt = self.learnt_face_threshold_
+        if self.face_threshold is None:
+            return learnt if self._rejects_strangers() else None
+        if self.face_space_ is None:
+            raise ValueError("face_threshold was set after fit. Fit again, so that face space is learnt.")
+        return self.face_threshold
 
     @atomic
     def enroll(self, X: Any, y: Any) -> Self:
@@ -148,7 +178,7 @@ class GalleryRecognizer(ClassifierMixin, NamedFeaturesMixin, RowEstimator):
         self
             This estimator.
         """
-        points = self._points(X)
+        points = self._map_rows(X, self._query_points)
         self._set_labels(join_labels(self.labels_, as_labels(y, len(points))))
         self.gallery_ = extend_index(self.gallery_, points * self.axis_weights_)
         return self
@@ -166,13 +196,13 @@ class GalleryRecognizer(ClassifierMixin, NamedFeaturesMixin, RowEstimator):
         ndarray of shape (n_samples, n_components)
             The coordinates, without the dropped components.
         """
-        return self._points(X)
+        return self._map_rows(X, lambda rows: self.subspace_._project(rows)[:, -self.n_components_ :])
 
-    def _points(self, X: Any) -> np.ndarray:
-        return self._map_rows(X, self._project)
-
-    def _project(self, rows: np.ndarray) -> np.ndarray:
-        return self.subspace_._project(rows)[:, -self.n_components_ :]
+    def _query_points(self, rows: np.ndarray) -> np.ndarray:
+        points = self._points(self.subspace_, rows)
+        if self.metric != self.metric_ or points.shape[1] != len(self.axis_weights_):
+            raise ValueError("How faces are compared was changed after fit. Fit again.")
+        return points
 
     def _search(self, points: np.ndarray, n_neighbors: int) -> tuple[np.ndarray, np.ndarray]:
         weighted = points * self.axis_weights_
@@ -202,7 +232,7 @@ class GalleryRecognizer(ClassifierMixin, NamedFeaturesMixin, RowEstimator):
             Nearest first. Indices count the faces in the order of enrolment; `labels_[indices]` names them.
         """
         (NONE | integer(1)).check("n_neighbors", n_neighbors)
-        return self._search(self._points(X), n_neighbors or self.n_neighbors)
+        return self._search(self._map_rows(X, self._query_points), n_neighbors or self.n_neighbors)
 
     @property
     def labels_(self) -> np.ndarray:
@@ -216,7 +246,7 @@ class GalleryRecognizer(ClassifierMixin, NamedFeaturesMixin, RowEstimator):
             if self.face_space_ is None
             else _calibration.face_distances(self.face_space_, rows.copy())
         )
-        distances, indices = self._search(self._project(rows), self.n_neighbors)
+        distances, indices = self._search(self._query_points(rows), self.n_neighbors)
         codes, samples = self.gallery_codes_[indices], np.arange(len(rows))[:, np.newaxis]
         votes = np.zeros((len(rows), len(self.classes_)), np.int32)
         np.add.at(votes, (samples, codes), 1)

@@ -111,7 +111,9 @@ def make_face_pipeline(image_shape: ImageShape = None, **recognizer_params: Any)
             ),
             (
                 "recognizer",
-                FisherfaceRecognizer(**{"shrinkage": 0.4, "metric": "cosine", **recognizer_params}),
+                FisherfaceRecognizer(
+                    **{"shrinkage": 0.4, "residual_weight": 100.0, "metric": "cosine", **recognizer_params}
+                ),
             ),
         ]
     )

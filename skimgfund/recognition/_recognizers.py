@@ -3,7 +3,7 @@
 import numpy as np
 
 from skimgfund._core.collection import ImageShape
-from skimgfund._core.parameters import is_integer
+from skimgfund._core.parameters import is_integer, number
 from skimgfund.recognition._gallery import GALLERY_RULES, GalleryRecognizer
 from skimgfund.subspace import Eigenfaces, FisherLDA
 
@@ -103,6 +103,10 @@ class FisherfaceRecognizer(GalleryRecognizer):
         At most one fewer than there are people, which is the default.
     shrinkage : "auto", float or None, default="auto"
         As in `FisherLDA`.
+    residual_weight : float, default=0
+        How much the whole difference between two faces counts beside that along the axes, as the number of
+        axes' worth of within-person variance that it brings. A few people give only a few axes, which know
+        nothing of strangers or of people enrolled later; this makes up for that.
     metric : {"euclidean", "cosine", "mahalanobis"}, default="euclidean"
         "mahalanobis" first divides each coordinate by its standard deviation over the training faces.
     n_neighbors : int, default=1
@@ -135,13 +139,14 @@ class FisherfaceRecognizer(GalleryRecognizer):
         The limits in force.
     """
 
-    _rules = GALLERY_RULES | FisherLDA._rules
+    _rules = GALLERY_RULES | FisherLDA._rules | {"residual_weight": number(0, 1e12)}
 
     def __init__(
         self,
         n_components: int | None = None,
         *,
         shrinkage: float | str | None = "auto",
+        residual_weight: float = 0.0,
         metric: str = "euclidean",
         n_neighbors: int = 1,
         drop_first: int = 0,
@@ -154,6 +159,7 @@ class FisherfaceRecognizer(GalleryRecognizer):
     ) -> None:
         self.n_components = n_components
         self.shrinkage = shrinkage
+        self.residual_weight = residual_weight
         self.metric = metric
         self.n_neighbors = n_neighbors
         self.drop_first = drop_first
@@ -163,6 +169,15 @@ class FisherfaceRecognizer(GalleryRecognizer):
         self.image_shape = image_shape
         self.n_jobs = n_jobs
         self.verbose = verbose
+
+    def _residual_scale(self, subspace: FisherLDA) -> float:
+        # With one picture a person there is no variance within, and the axes are scaled to the total.
+        variance = (
+            subspace.within_variance_
+            if subspace.within_variance_ > 1e-24 * subspace.total_variance_
+            else subspace.total_variance_
+        )
+        return (self.residual_weight / variance) ** 0.5
 
     def _fit_subspace(self, rows: np.ndarray, labels: np.ndarray, *, is_fold: bool) -> FisherLDA:
         count = self.n_components

@@ -120,6 +120,8 @@ class ImageRetriever(Estimator):
             self._forget()
         else:
             check_is_fitted(self)
+            if self.metric != self.index_["metric"]:
+                raise ValueError(f"This collection was fitted with metric={self.index_['metric']!r}. Fit it again.")
         items = find_images(X, self.image_shape)
         if items is not None:
             return X if isinstance(X, pd.Series | pd.DataFrame) else items

@@ -13,6 +13,8 @@ N_TEXTURES, N_BINS = 4, 16
 TEXTURES = MEANS + 3
 HISTOGRAMS = TEXTURES + N_TEXTURES
 N_COLUMNS = HISTOGRAMS + 3 * N_BINS
+_EVEN = 1e-4  # Regions with less variance than this have no texture: their gradient is that of an edge nearby.
+_SLIVER_WIDTH, _SLIVER_SHARE, _SLIVER_DISCOUNT = 1.25, 0.01, 0.02
 
 
 @helper
@@ -32,12 +34,13 @@ def _perceptual(moments: np.ndarray, borders: np.ndarray, edge: int, a: int, b: 
     chroma = np.sqrt(
         (moments[a, MEANS + 1] - moments[b, MEANS + 1]) ** 2 + (moments[a, MEANS + 2] - moments[b, MEANS + 2]) ** 2
     )
+    spread = moments[a, SCATTER] / moments[a, AREA] + moments[b, SCATTER] / moments[b, AREA]
     region = (
         w[0] * lightness
         + w[1] * chroma
         + w[2] * np.sqrt(_chi_squared(moments, a, b, HISTOGRAMS, N_BINS, 0.01))
         + w[3] * np.sqrt(_chi_squared(moments, a, b, HISTOGRAMS + N_BINS, 2 * N_BINS, 0.01))
-        + w[4] * np.sqrt(_chi_squared(moments, a, b, TEXTURES, N_TEXTURES, 0.002))
+        + w[4] * np.sqrt(_chi_squared(moments, a, b, TEXTURES, N_TEXTURES, 0.002) * min(spread / _EVEN, 1.0))
     )
     boundary = 0.0
     for group in range(4):
@@ -47,10 +50,11 @@ def _perceptual(moments: np.ndarray, borders: np.ndarray, edge: int, a: int, b: 
         texture_a, texture_b = texture_a + moments[a, column], texture_b + moments[b, column]
     clutter = w[9] + min(texture_a, texture_b) + w[10] * max(texture_a, texture_b)
     # Two even regions that are far apart for their spread are distinct objects, however small one is.
-    spread = moments[a, SCATTER] / moments[a, AREA] + moments[b, SCATTER] / moments[b, AREA]
     separation = mean_gap(moments, a, b, 3) / (w[17] ** 2 + max(spread - noise, noise / 2))
     # The blurred pixels along an edge are even too, but they form a sliver that has no inside.
     separation *= max(1 - 1.5 * length / small, 0.0) * small / (small + 20)
+    if small <= _SLIVER_WIDTH * length and pixel_share * small < _SLIVER_SHARE:
+        gain *= _SLIVER_DISCOUNT
     return gain * np.exp(
         w[11] * np.log(region + 1e-9)
         + np.log(boundary + 1e-9)

@@ -126,7 +126,7 @@ class Appearance:
         gain *= (1 + self.colourfulness / least_colour) ** -colour_power
         return np.array([*weights, gain, 1 / (self.shape[0] * self.shape[1]), 2 * self.noise**2])
 
-    def to_full_size(self, labels: np.ndarray, owners: np.ndarray, refined: bool) -> np.ndarray:
+    def to_full_size(self, labels: np.ndarray, owners: np.ndarray, refined: bool, keep_all: bool = True) -> np.ndarray:
         """Return the superpixels at the image's own size, with the boundaries between owners on its edges."""
         moments = region_moments(raw_pixels(self.rgb), labels, len(owners))
         areas, sums = moments[:, [AREA]], moments[:, [AREA]] * moments[:, MEANS:]
@@ -139,5 +139,5 @@ class Appearance:
                 labels = labels.take(((np.arange(full) + 1) * side - 1) // full, axis=axis)
         if refined:
             stiffness = 2 * _STIFFNESS / self.gain + noise_level(self.image) / white_of(self.image.dtype)
-            refine(self.image, labels, owners, means, stiffness, 1 + math.ceil(self.factor))
+            refine(self.image, labels, owners, means, stiffness, 1 + math.ceil(self.factor), keep_all)
         return labels

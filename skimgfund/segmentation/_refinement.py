@@ -7,6 +7,7 @@ from skimgfund._core.scale import white_of
 from skimgfund._kernels.jit import exact_helper, exact_kernel, read_only
 
 _RING = np.array([(-1, 0), (0, 1), (1, 0), (0, -1), (-1, 1), (1, 1), (1, -1), (-1, -1)])  # the sides come first
+_SIDES = 0b1111
 
 
 def _can_leave(mask: int) -> bool:
@@ -51,6 +52,7 @@ def _sweep(
     means: np.ndarray,
     stiffness: np.float32,
     due: np.ndarray,
+    keep_all: bool,
     forward: bool,
 ) -> int:
     """Offer each pixel that is due to the regions beside it, and return how many moved."""
@@ -69,7 +71,7 @@ def _sweep(
                     r, c = row + _RING[n, 0], col + _RING[n, 1]
                     ring[n] = owners[labels[r, c]] if 0 <= r < height and 0 <= c < width else -1
                     mask, n_own = mask | (ring[n] == owner) << n, n_own + (ring[n] == owner)
-                if not _CAN_LEAVE[mask]:
+                if not _CAN_LEAVE[mask] and (keep_all or mask & _SIDES):
                     continue
                 best = labels[row, col]
                 least = _misfit(pixels, white, row, col, means, best) - stiffness * np.float32(n_own)
@@ -90,11 +92,18 @@ def _sweep(
 
 
 def refine(
-    pixels: np.ndarray, labels: np.ndarray, owners: np.ndarray, means: np.ndarray, stiffness: float, n_sweeps: int
+    pixels: np.ndarray,
+    labels: np.ndarray,
+    owners: np.ndarray,
+    means: np.ndarray,
+    stiffness: float,
+    n_sweeps: int,
+    keep_all: bool = True,
 ) -> None:
     """Move the pixels on the boundaries between owners to the neighbouring label whose mean suits them.
 
-    `stiffness` is the colour distance that one more like neighbour is worth. No owner splits or vanishes.
+    `stiffness` is the colour distance that one more like neighbour is worth. No owner splits, and unless
+    `keep_all` is False none gives up its last pixel.
     """
     due = np.zeros((labels.shape[0], -(-labels.shape[1] // 8) * 8), np.uint8)
     _mark_boundaries(labels, owners, due)
@@ -106,5 +115,5 @@ def refine(
         means.astype(np.float32, order="C"),
     )
     for sweep in range(n_sweeps):
-        if not _sweep(*arguments, np.float32(stiffness), due, sweep % 2 == 0):
+        if not _sweep(*arguments, np.float32(stiffness), due, keep_all, sweep % 2 == 0):
             break

@@ -13,7 +13,7 @@ from skimgfund._core.outputs import image_table, like_input, without_gray_axis
 from skimgfund._core.parameters import BOOLEAN, CALLABLE, NONE, integer, number, one_of
 from skimgfund._core.scale import ValueRange
 from skimgfund._kernels.pixels import precise_luma, raw_pixels
-from skimgfund.metrics import segmentation_covering
+from skimgfund.metrics._covering import is_label_map, segmentation_covering
 from skimgfund.segmentation._merging import ORDERS
 from skimgfund.segmentation._quadtree import CRITERIA, paint_blocks
 from skimgfund.segmentation._split_and_merge import MERGE_CRITERIA, Settings, segment
@@ -244,7 +244,7 @@ class QuadtreeSegmenter(ImageOutputMixin, StatelessEstimator):
         X : collection of images
             Of any sizes and modes.
         y : sequence, optional
-            For each image, one label map or several. Class labels are ignored.
+            For each image, one label map or several, as arrays or image files. Class labels are ignored.
 
         Returns
         -------
@@ -253,7 +253,7 @@ class QuadtreeSegmenter(ImageOutputMixin, StatelessEstimator):
             boundaries and means are paid for.
         """
         images, truth = self._images(X), [] if y is None else list(y)
-        if not any(isinstance(maps, list | tuple) or np.ndim(maps) > 0 for maps in truth):
+        if not any(map(is_label_map, truth)):
             return float(np.mean(images.map(self._with_settings(_bits_saved), cost=_COST)))
         if len(truth) != len(images):
             raise ValueError(

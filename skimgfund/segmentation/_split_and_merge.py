@@ -97,7 +97,7 @@ def segment(image: np.ndarray, settings: Settings, n_threads: int, *, first: int
     if seen and settings.merge:
         labels, count = seen.superpixels(blocks, settings.n_regions or 1, settings.refine)
         owners = _merge(seen.graph(labels, count), _criteria.PERCEPTUAL, 3, 1.0, settings, weights=seen.weights())
-        labels = seen.to_full_size(labels, owners, settings.refine)
+        labels = seen.to_full_size(labels, owners, settings.refine, keep_all=settings.n_regions is not None)
     else:
         labels, count = paint_blocks(blocks, *image.shape[:2])
         owners = np.arange(count, dtype=np.int32)

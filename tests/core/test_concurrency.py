@@ -111,6 +111,7 @@ def test_ctrl_c_ends_a_batch_with_most_of_it_undone():
             os.kill(os.getpid(), signal.SIGINT)
         time.sleep(0.02)
 
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a job in the background starts with it ignored
     with pytest.raises(KeyboardInterrupt):
         batch_of([np.zeros((200, 200), np.uint8)] * 2000, "linear", 2).map(slow)
     assert len(done) < 20

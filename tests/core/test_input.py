@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -31,6 +32,8 @@ def test_image_shape_settles_a_batch_of_narrow_images():
         ([np.ones((5, 5), complex)], "real numbers"),
         ([np.full((5, 5), np.inf)], "infinity"),
         ([np.ma.masked_equal(np.eye(5), 1)], "masked"),
+        (".", "load_image_folder"),
+        (pd.DataFrame({"file": ["a.png"], "label": [1]}), "Select the column"),
         ({"a.png", "b.png"}, "ordered"),
         ([np.broadcast_to(np.uint8(0), (20_000, 20_000))], "past the limit"),
     ],

@@ -3,6 +3,7 @@ import struct
 import cv2
 import numpy as np
 import pytest
+import tifffile
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 from sklearn.base import clone
@@ -24,6 +25,20 @@ def test_sixteen_bit_gray_keeps_every_level(tmp_path, suffix):
     pixels = round_trip(Image.fromarray(levels), tmp_path / f"deep.{suffix}")
     assert pixels.dtype == np.uint16
     assert_array_equal(pixels, levels)
+
+
+def test_a_sixteen_bit_tiff_whose_zero_is_white_is_not_a_negative(tmp_path):
+    tifffile.imwrite(tmp_path / "scan.tif", np.array([[0, 65535]], np.uint16), photometric="miniswhite")
+    assert_array_equal(sg.read_image(tmp_path / "scan.tif"), [[65535, 0]])
+
+
+@pytest.mark.parametrize("suffix", ["jpg", "png", "webp"])
+def test_unreadable_exif_is_ignored(tmp_path, suffix):
+    assert round_trip(Image.new("RGB", (4, 2)), tmp_path / f"a.{suffix}", exif=b"Exif\0\0garbagegarbage").shape == (
+        2,
+        4,
+        3,
+    )
 
 
 def test_float_gray_is_kept(tmp_path):

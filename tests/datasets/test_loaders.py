@@ -58,6 +58,11 @@ def test_no_photo_is_dropped_silently(tmp_path):
     assert find_unreadable([tmp_path / "good.png"]).empty
 
 
+def test_a_phone_photo_without_its_extension_is_not_dropped(tmp_path):
+    (tmp_path / "IMG_2").write_bytes(b"\0\0\0\x18ftypheic" + bytes(40))
+    assert len(find_unreadable(tmp_path)) == 1
+
+
 def test_mat_images_come_from_columns_or_a_stack(tmp_path):
     images, path = np.arange(72, dtype=np.uint8).reshape(3, 4, 6), tmp_path / "set.mat"
     columns = np.column_stack([image.ravel(order="F") for image in images])

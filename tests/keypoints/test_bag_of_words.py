@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy.spatial.distance import cdist
-from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import normalize
+from sklearn.svm import LinearSVC
 
 import skimgfund as sg
 from tests.keypoints.test_detectors import boxes, texture
@@ -31,7 +31,7 @@ def test_too_few_keypoints_leave_words_unused():
 
 
 def test_the_detector_is_tuned_against_a_classifier():
-    pipeline = make_pipeline(sg.BagOfVisualWords(sg.HarrisCornerDetector(), n_words=6), LogisticRegression(C=100))
+    pipeline = make_pipeline(sg.BagOfVisualWords(sg.HarrisCornerDetector(), n_words=6), LinearSVC())
     search = GridSearchCV(pipeline, {"bagofvisualwords__detector__sigma": [1, 2]}, cv=2).fit(IMAGES, np.arange(12) % 2)
     assert search.best_score_ == 1
     assert search.best_estimator_[0].detector_.sigma == search.best_params_["bagofvisualwords__detector__sigma"]

@@ -7,6 +7,7 @@ import pytest
 from matplotlib.text import Text
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
+from sklearn.pipeline import make_pipeline
 
 import skimgfund as sg
 from skimgfund import plot
@@ -37,7 +38,7 @@ PICTURES = {
     "eigenfaces": lambda: (eigenfaces(),),
     "cumulative_variance": lambda: (sg.EigenfaceRecognizer().fit(IMAGES, CODES),),
     "coefficients": lambda: (eigenfaces(), IMAGE),
-    "reconstructions": lambda: (eigenfaces(), IMAGE),
+    "reconstructions": lambda: (make_pipeline(sg.ImageResizer((9, 9)), sg.Eigenfaces()).fit(IMAGES), IMAGE),
     "lda_projection": lambda: (sg.FisherLDA().fit(IMAGES, CODES % 2), IMAGES, CODES % 2),
     "morph": lambda: (eigenfaces().morph(IMAGES[0], IMAGES[1]),),
 }

@@ -112,6 +112,25 @@ def test_the_face_pipeline_takes_any_size_and_passes_its_methods_on():
     assert_array_equal(pipeline[-1].labels_[pipeline.kneighbors(larger)[1][:, 0]], [77, 4])
 
 
+def test_a_pipeline_fitted_on_two_people_still_tells_others_apart():
+    pipeline = sg.make_face_pipeline().fit(X[:8], Y[:8])
+    distances = pipeline.identify(QUERIES)["distance"]
+    assert distances[:4].max() < distances[4:].min()
+    assert pipeline.enroll(X[8:], Y[8:]).score(QUERIES, TRUTH) > 0.9
+    with pytest.raises(ValueError, match="one component"):
+        sg.FisherfaceRecognizer(metric="cosine").fit(X[:8], Y[:8])
+
+
+def test_a_setting_changed_after_fit_applies_or_asks_for_a_new_fit():
+    model, noise = sg.EigenfaceRecognizer(false_accept_rate=0.1).fit(X, Y), np.random.default_rng(0).random((1, 24, 20))
+    assert model.threshold_ > model.set_params(false_accept_rate=0.02).threshold_
+    assert model.set_params(face_threshold=1e9).identify(noise)["status"][0] == "unknown"
+    assert model.set_params(false_accept_rate=None, face_threshold=None).identify(noise)["status"][0] == "known"
+    for change in ({"false_accept_rate": 0.1}, {"face_threshold": 1}, {"metric": "cosine"}, {"drop_first": 1}):
+        with pytest.raises(ValueError, match="Fit again"):
+            sg.EigenfaceRecognizer().fit(X, Y).set_params(**change).predict(QUERIES)
+
+
 def test_the_textbook_exercise_on_orl(data):
     names = [f"{10 * i + 1}_{i + 1}" for i in range(20)]
     train, queries = ([data / "orl_jpg" / f"{name}.jpg" for name in group] for group in (names, ["7_1", "37_4"]))
@@ -130,3 +149,8 @@ def test_the_textbook_exercise_on_yale(data):
     assert model.subspace_.reconstruction_error(others / 255).min() > model.subspace_.reconstruction_error(test).max()
     with pytest.raises(ValueError, match="pixel scale"):
         model.predict(others)
+
+
+def test_boolean_labels_can_be_rejected_too():
+    model = sg.EigenfaceRecognizer(threshold=1e-3).fit(X, Y == 1)
+    assert model.predict([X[7], X[0], QUERIES[0]]).tolist() == [1, 0, -1]

@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
+from PIL import Image
 from skimage import measure
 from sklearn.model_selection import GridSearchCV
 
@@ -44,6 +45,25 @@ def test_default_boundaries_follow_a_curved_edge_in_a_large_image():
     labels = sg.QuadtreeSegmenter().predict([noisy(100 + 60 * disc, 10)])[0]
     assert labels.max() == 2
     assert np.count_nonzero((labels == 2) != disc) < 50
+
+
+@pytest.mark.parametrize("side", [100, 300, 512, 1000])
+def test_clean_black_and_white_shapes_leave_no_slivers(side):
+    rows, cols = np.indices((side, side)) / side
+    shapes = [
+        np.hypot(rows - 0.49, cols - 0.49) < 0.29,
+        (rows < 0.8) & (rows > 0.1 + 1.7 * abs(cols - 0.5)),
+        (abs(rows - 0.507) < 0.303) & (abs(cols - 0.45) < 0.249),
+    ]
+    assert_array_equal(sg.QuadtreeSegmenter().predict(~np.array(shapes)).max(axis=(1, 2)), 2)
+
+
+def test_label_maps_can_be_image_files(tmp_path):
+    Image.fromarray(np.dstack([CLEAN == 50, CLEAN == 100, CLEAN == 150]) * np.uint8(255)).save(
+        path := tmp_path / "mask.png"
+    )
+    for truth in (str(path), [path, Image.fromarray(CLEAN)]):
+        assert sg.QuadtreeSegmenter().score([CLEAN], [truth]) == 1
 
 
 def test_the_default_tells_textures_of_one_mean_apart():
