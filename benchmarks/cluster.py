@@ -33,6 +33,8 @@ def scaling():
         paths = np.resize(np.array(names, dtype=object), 100_000)
         yield measure("threads", sg.HSVHistogramTransformer(), paths)
         for n_workers in (1, 2):
-            cluster = LocalCluster(n_workers=n_workers, threads_per_worker=1, host="127.0.0.1", dashboard_address=None)
+            cluster = LocalCluster(
+                n_workers=n_workers, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"
+            )
             with cluster, Client(cluster), joblib.parallel_config(backend="dask"):
                 yield measure(f"Dask workers: {n_workers}", sg.HSVHistogramTransformer(), paths)

@@ -27,8 +27,9 @@ STOPS = np.geomspace(1e-4, 10, 36)
 def prepare(image, truths):
     """The superpixel graph, the function that adapts weights to it, and its overlaps with each annotator's regions."""
     seen = Appearance(np.ascontiguousarray(image), 1)
-    labels, count = seen.superpixels(split(image.shape, seen.min_size, seen.must_split), 1, True)
-    graph, labels = seen.graph(labels, count), seen.to_full_size(labels, np.arange(count, dtype=np.int32), False)
+    labels, graph = seen.superpixel_graph(split(image.shape, seen.min_size, seen.must_split), 1, True)
+    count = len(graph.moments)
+    labels = seen.to_full_size(labels, np.arange(count, dtype=np.int32), False)
     tables = [np.zeros((count, truth.max() + 1)) for truth in truths]
     for table, truth in zip(tables, truths, strict=True):
         np.add.at(table, (labels, truth), 1 / labels.size)

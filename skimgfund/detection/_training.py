@@ -24,7 +24,7 @@ _VIEWS, _MOST_VIEWS_EACH = 20_000, 40
 _PATCHES_PER_ROUND, _MOST_PER_SCENE, _ROUNDS = 16_000, 200, 2
 _MOST_MISSES = 3500
 _FOLDS, _HELD_OUT_SCENES = 3, 4  # one object in three, and one scene in four, judge the threshold
-_QUIET_SCENES = 0.9
+_QUIET_SCENES, _ENOUGH_SCENES = 0.9, 20
 
 
 class Scenes(NamedTuple):
@@ -91,13 +91,11 @@ def _threshold(true: np.ndarray, false: np.ndarray) -> float:
     """Return a score that few scenes without the object reach, or one half way from there to the objects."""
     weak = np.quantile(true, 0.05)
     false = false.clip(weak - 6 * true.std())
-    # A few scenes seldom hold the worst case, so the limit for one more, were they Gaussian, must be met too.
-    reach = (
-        stdtrit(len(false) - 1, _QUIET_SCENES) * false.std(ddof=1) * np.sqrt(1 + 1 / len(false))
-        if len(false) > 1
-        else 0
-    )
-    quiet = max(np.quantile(false, _QUIET_SCENES, method="higher"), min(false.mean() + reach, np.median(true)))
+    quiet, middle = np.quantile(false, _QUIET_SCENES, method="higher"), np.median(false)
+    if 1 < len(false) < _ENOUGH_SCENES:
+        # A few scenes seldom hold the worst case, so what a Gaussian with their upper half predicts counts too.
+        spread = np.sqrt(2 * np.mean((false - middle).clip(0) ** 2) * (len(false) + 1) / (len(false) - 1))
+        quiet = max(quiet, min(middle + stdtrit(len(false) - 1, _QUIET_SCENES) * spread, np.quantile(true, 0.25)))
     return float(max(quiet, (quiet + weak) / 2))
 
 

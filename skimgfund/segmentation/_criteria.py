@@ -14,7 +14,6 @@ TEXTURES = MEANS + 3
 HISTOGRAMS = TEXTURES + N_TEXTURES
 N_COLUMNS = HISTOGRAMS + 3 * N_BINS
 _EVEN = 1e-4  # Regions with less variance than this have no texture: their gradient is that of an edge nearby.
-_SLIVER_WIDTH, _SLIVER_SHARE, _SLIVER_DISCOUNT = 1.25, 0.01, 0.02
 
 
 @helper
@@ -53,8 +52,6 @@ def _perceptual(moments: np.ndarray, borders: np.ndarray, edge: int, a: int, b: 
     separation = mean_gap(moments, a, b, 3) / (w[17] ** 2 + max(spread - noise, noise / 2))
     # The blurred pixels along an edge are even too, but they form a sliver that has no inside.
     separation *= max(1 - 1.5 * length / small, 0.0) * small / (small + 20)
-    if small <= _SLIVER_WIDTH * length and pixel_share * small < _SLIVER_SHARE:
-        gain *= _SLIVER_DISCOUNT
     return gain * np.exp(
         w[11] * np.log(region + 1e-9)
         + np.log(boundary + 1e-9)

@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Iterable
+from functools import partial
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -9,10 +11,11 @@ from scipy import sparse
 from skimgfund._core.filters import gradient_channels, resize, smooth
 from skimgfund._core.noise import noise_level
 from skimgfund._core.scale import white_of
+from skimgfund._core.threads import run_tasks, useful_threads
 from skimgfund._kernels.jit import exact_kernel
 from skimgfund._kernels.pixels import raw_pixels, to_float
 from skimgfund.segmentation._criteria import HISTOGRAMS, N_BINS, N_COLUMNS, N_TEXTURES, TEXTURES, WARD
-from skimgfund.segmentation._graph import Graph, build_graph
+from skimgfund.segmentation._graph import END, LENGTH, Graph, build_graph
 from skimgfund.segmentation._merging import merge
 from skimgfund.segmentation._quadtree import exceeds, paint_blocks, rescale
 from skimgfund.segmentation._refinement import refine
@@ -25,6 +28,7 @@ _LEAST_CONTRAST = 0.6
 _EDGE_SIGMAS = (0.7, 1.7, 4.0)  # at the full working size
 _ALLOWED_SCATTER = 0.008
 _STIFFNESS = 0.015
+_SLIVER_WIDTH, _SLIVER_SHARE = 3.0, 0.01
 _OWNER_PULL = 60  # pixels
 # Linear sRGB to XYZ, each relative to white.
 _TO_XYZ = np.array([[0.43395, 0.37622, 0.18983], [0.21267, 0.71516, 0.07217], [0.01776, 0.10947, 0.87277]], np.float32)
@@ -65,6 +69,24 @@ def _add_appearance(lab: np.ndarray, textures: np.ndarray, labels: np.ndarray, o
                 out[region, HISTOGRAMS + channel * N_BINS + at + 1] += position - at
 
 
+def absorb_slivers(graph: Graph, owners: np.ndarray) -> np.ndarray:
+    """Give each small, thin region of a merged graph to the wide neighbour that is most like it.
+
+    Along a strong edge, the pixels that mix both sides differ enough from each to survive any fair threshold.
+    """
+    live = graph.links[:, END] >= 0
+    ends, areas = graph.links[live, END : END + 2], graph.moments[:, AREA]
+    perimeters = np.bincount(ends.ravel(), graph.borders[live, LENGTH].repeat(2), len(owners))
+    is_sliver = (2 * areas < _SLIVER_WIDTH * perimeters) & (areas < _SLIVER_SHARE * areas[np.unique(owners)].sum())
+    pairs = np.concatenate([ends, ends[:, ::-1]])
+    slivers, hosts = pairs[is_sliver[pairs[:, 0]] & ~is_sliver[pairs[:, 1]]].T
+    gaps = np.linalg.norm(graph.moments[slivers, MEANS:TEXTURES] - graph.moments[hosts, MEANS:TEXTURES], axis=1)
+    order, targets = np.argsort(gaps, kind="stable"), np.arange(len(owners), dtype=np.int32)
+    absorbed, first = np.unique(slivers[order], return_index=True)
+    targets[absorbed] = hosts[order[first]]
+    return targets[owners]
+
+
 class Appearance:
     """One image as the default segmentation sees it."""
 
@@ -91,12 +113,21 @@ class Appearance:
     def must_split(self, blocks: np.ndarray) -> np.ndarray:
         """Tell which blocks have visibly more scatter than the noise explains."""
         blocks = rescale(blocks, self.image.shape, self.shape)
-        return exceeds(
-            self.lab, blocks, "std", self.noise, self.n_threads, _ALLOWED_SCATTER * self.scale**2 + 20 * self.noise**2
-        )
+        return exceeds(self.lab, blocks, "std", self.noise, 1, _ALLOWED_SCATTER * self.scale**2 + 20 * self.noise**2)
 
-    def superpixels(self, blocks: np.ndarray, least: int, refined: bool) -> tuple[np.ndarray, int]:
-        """Gather the leaves into a few hundred regions of even colour, at the working size."""
+    def superpixel_graph(self, blocks: np.ndarray, least: int, refined: bool) -> tuple[np.ndarray, Graph]:
+        """Return the superpixels at the working size, linked with all that the perceptual criterion must know."""
+        jobs: list[Any] = [partial(self._superpixels, blocks, least, refined), self._textures_and_edges]
+        n_threads = useful_threads(self.n_threads, 30 * self.lab.size)
+        (labels, count), (textures, planes) = run_tasks(lambda number: jobs[number](), 2, n_threads)
+        moments = np.zeros((count, N_COLUMNS))
+        _add_appearance(self.lab, textures, labels, moments)
+        moments[:, :TEXTURES] = region_moments(raw_pixels(self.lab), labels, count)
+        moments[:, TEXTURES:] /= moments[:, AREA, np.newaxis]
+        return labels, build_graph(labels, moments, planes)
+
+    def _superpixels(self, blocks: np.ndarray, least: int, refined: bool) -> tuple[np.ndarray, int]:
+        """Gather the leaves into a few hundred regions of even colour."""
         labels, count = paint_blocks(rescale(blocks, self.image.shape, self.shape), *self.shape)
         graph = build_graph(labels, region_moments(raw_pixels(self.lab), labels, count))
         count = renumber(labels, merge(graph, WARD, 3, n_regions=max(_SUPERPIXELS, least), effort=2), 0)
@@ -105,20 +136,16 @@ class Appearance:
             refine(self.lab, labels, np.arange(count, dtype=np.int32), means, _STIFFNESS + self.noise, 4)
         return labels, count
 
-    def graph(self, labels: np.ndarray, count: int) -> Graph:
-        """Link the superpixels, with all that the perceptual criterion needs to know of them."""
+    def _textures_and_edges(self) -> tuple[np.ndarray, np.ndarray]:
+        """Return the gradient channels, and the blurred planes whose steps are a boundary's contrasts."""
         grid = (-(-self.shape[0] // 2), -(-self.shape[1] // 2))
-        textures = gradient_channels(self.planes[:1, ..., np.newaxis], grid, N_TEXTURES, self.n_threads)[0]
-        moments = np.zeros((count, N_COLUMNS))
-        _add_appearance(self.lab, textures, labels, moments)
-        moments[:, :TEXTURES] = region_moments(raw_pixels(self.lab), labels, count)
-        moments[:, TEXTURES:] /= moments[:, AREA, np.newaxis]
+        textures = gradient_channels(self.planes[:1, ..., np.newaxis], grid, N_TEXTURES)[0]
         planes = np.zeros((4, *self.planes.shape), np.float32)
         for plane, sigma in zip(planes, _EDGE_SIGMAS, strict=False):
-            plane[...] = smooth(self.planes, sigma * self.scale, self.n_threads) * self.scale
+            plane[...] = smooth(self.planes, sigma * self.scale) * self.scale
         energy = resize(np.sqrt(textures.sum(axis=2))[np.newaxis, ..., np.newaxis], self.shape, "nearest")[0, ..., 0]
-        planes[3, 0] = smooth(energy, 3 * self.scale, self.n_threads) * self.scale
-        return build_graph(labels, moments, planes)
+        planes[3, 0] = smooth(energy, 3 * self.scale) * self.scale
+        return textures, planes
 
     def weights(self, fitted: Iterable[float] = WEIGHTS.values()) -> np.ndarray:
         """Return the criterion's weights, ending in this image's gain, a pixel's share of it, and its noise."""

@@ -4,6 +4,7 @@ import numpy as np
 from scipy import ndimage
 
 from skimgfund._core.scale import white_of
+from skimgfund._kernels.flags import flag_buffers, list_flags
 from skimgfund._kernels.jit import exact_helper, exact_kernel, read_only
 
 _RING = np.array([(-1, 0), (0, 1), (1, 0), (0, -1), (-1, 1), (1, 1), (1, -1), (-1, -1)])  # the sides come first
@@ -22,24 +23,29 @@ _CAN_LEAVE = np.array([_can_leave(mask) for mask in range(256)])
 
 
 @exact_helper
-def _misfit(pixels: np.ndarray, white: np.float32, row: int, col: int, means: np.ndarray, label: int) -> np.float32:
-    step = pixels.shape[2] // 3  # A grey pixel is read as three equal channels.
-    total = np.float32(0)
-    for channel in range(3):
-        total += (np.float32(pixels[row, col, channel * step]) / white - means[label, channel * step]) ** 2
-    return np.sqrt(total)
+def _misfit(colour: tuple[np.float32, np.float32, np.float32], means: np.ndarray, label: int) -> np.float32:
+    step = means.shape[1] // 3  # A grey pixel is read as three equal channels.
+    return np.sqrt(
+        (colour[0] - means[label, 0]) ** 2
+        + (colour[1] - means[label, step]) ** 2
+        + (colour[2] - means[label, 2 * step]) ** 2
+    )
 
 
 @exact_kernel
 def _mark_boundaries(labels: np.ndarray, owners: np.ndarray, due: np.ndarray) -> None:
     height, width = labels.shape
+    flags, columns = flag_buffers(width)
+    flags[width - 1] = 1
     for row in range(height):
         here, below = labels[row], labels[min(row + 1, height - 1)]
-        for col in range(width):
-            right = here[min(col + 1, width - 1)]
-            if here[col] != right and owners[here[col]] != owners[right]:
+        for col in range(width - 1):
+            flags[col] = (here[col] != here[col + 1]) | (here[col] != below[col])
+        for n in range(list_flags(flags, columns)):
+            col = columns[n]
+            if owners[here[col]] != owners[here[min(col + 1, width - 1)]]:
                 due[row, col] = due[row, col + 1] = 1
-            if here[col] != below[col] and owners[here[col]] != owners[below[col]]:
+            if owners[here[col]] != owners[below[col]]:
                 due[row, col] = due[row + 1, col] = 1
 
 
@@ -73,14 +79,19 @@ def _sweep(
                     mask, n_own = mask | (ring[n] == owner) << n, n_own + (ring[n] == owner)
                 if not _CAN_LEAVE[mask] and (keep_all or mask & _SIDES):
                     continue
-                best = labels[row, col]
-                least = _misfit(pixels, white, row, col, means, best) - stiffness * np.float32(n_own)
+                best, step = labels[row, col], pixels.shape[2] // 3
+                colour = (
+                    np.float32(pixels[row, col, 0]) / white,
+                    np.float32(pixels[row, col, step]) / white,
+                    np.float32(pixels[row, col, 2 * step]) / white,
+                )
+                least = _misfit(colour, means, best) - stiffness * np.float32(n_own)
                 for n in range(4):
                     if ring[n] >= 0 and ring[n] != owner:
                         label, n_same = labels[row + _RING[n, 0], col + _RING[n, 1]], 0
                         for m in range(8):
                             n_same += ring[m] == ring[n]
-                        energy = _misfit(pixels, white, row, col, means, label) - stiffness * np.float32(n_same)
+                        energy = _misfit(colour, means, label) - stiffness * np.float32(n_same)
                         if energy < least:
                             best, least = label, energy
                 if best != labels[row, col]:

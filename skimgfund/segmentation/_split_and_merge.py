@@ -14,7 +14,7 @@ from skimgfund._kernels.pixels import raw_pixels, to_float
 from skimgfund.segmentation import _criteria
 from skimgfund.segmentation._graph import Graph, build_graph
 from skimgfund.segmentation._merging import merge
-from skimgfund.segmentation._perceptual import Appearance
+from skimgfund.segmentation._perceptual import Appearance, absorb_slivers
 from skimgfund.segmentation._quadtree import SplitTest, exceeds, paint_blocks, split
 from skimgfund.segmentation._statistics import region_moments, renumber
 
@@ -95,9 +95,11 @@ def segment(image: np.ndarray, settings: Settings, n_threads: int, *, first: int
         blocks = split(image.shape, int(settings.min_size or 1), _split_test(image, settings, n_threads))
 
     if seen and settings.merge:
-        labels, count = seen.superpixels(blocks, settings.n_regions or 1, settings.refine)
-        owners = _merge(seen.graph(labels, count), _criteria.PERCEPTUAL, 3, 1.0, settings, weights=seen.weights())
-        labels = seen.to_full_size(labels, owners, settings.refine, keep_all=settings.n_regions is not None)
+        labels, graph = seen.superpixel_graph(blocks, settings.n_regions or 1, settings.refine)
+        is_free = settings.n_regions is None
+        owners = _merge(graph, _criteria.PERCEPTUAL, 3, 1.0, settings, weights=seen.weights())
+        owners = absorb_slivers(graph, owners) if is_free else owners
+        labels = seen.to_full_size(labels, owners, settings.refine, keep_all=not is_free)
     else:
         labels, count = paint_blocks(blocks, *image.shape[:2])
         owners = np.arange(count, dtype=np.int32)
