@@ -153,8 +153,10 @@ class Appearance:
         gain *= (1 + self.colourfulness / least_colour) ** -colour_power
         return np.array([*weights, gain, 1 / (self.shape[0] * self.shape[1]), 2 * self.noise**2])
 
-    def to_full_size(self, labels: np.ndarray, owners: np.ndarray, refined: bool, keep_all: bool = True) -> np.ndarray:
-        """Return the superpixels at the image's own size, with the boundaries between owners on its edges."""
+    def to_full_size(
+        self, labels: np.ndarray, owners: np.ndarray, refined: bool, keep_all: bool = True
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return labels at the image's own size and their owners, with the boundaries between those on its edges."""
         moments = region_moments(raw_pixels(self.rgb), labels, len(owners))
         areas, sums = moments[:, [AREA]], moments[:, [AREA]] * moments[:, MEANS:]
         same_owner = sparse.csr_array((np.ones(len(owners)), (owners, np.arange(len(owners)))))
@@ -167,4 +169,12 @@ class Appearance:
         if refined:
             stiffness = 2 * _STIFFNESS / self.gain + noise_level(self.image) / white_of(self.image.dtype)
             refine(self.image, labels, owners, means, stiffness, 1 + math.ceil(self.factor), keep_all)
-        return labels
+            step = int(self.factor)
+            sample = labels[::step, ::step].ravel()
+            shares = same_owner @ np.bincount(sample, minlength=len(owners)) / sample.size
+            # A region that lost most of its pixels has become a sliver, which is rare enough to look for afresh.
+            if not keep_all and (2 * shares < same_owner @ areas[:, 0] / areas.sum()).any():
+                count = renumber(labels, owners, 0)
+                graph = build_graph(labels, region_moments(raw_pixels(self.image), labels, count))
+                owners = absorb_slivers(graph, np.arange(count, dtype=np.int32))
+        return labels, owners

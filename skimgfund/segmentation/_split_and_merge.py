@@ -99,7 +99,7 @@ def segment(image: np.ndarray, settings: Settings, n_threads: int, *, first: int
         is_free = settings.n_regions is None
         owners = _merge(graph, _criteria.PERCEPTUAL, 3, 1.0, settings, weights=seen.weights())
         owners = absorb_slivers(graph, owners) if is_free else owners
-        labels = seen.to_full_size(labels, owners, settings.refine, keep_all=not is_free)
+        labels, owners = seen.to_full_size(labels, owners, settings.refine, keep_all=not is_free)
     else:
         labels, count = paint_blocks(blocks, *image.shape[:2])
         owners = np.arange(count, dtype=np.int32)

@@ -46,6 +46,7 @@ PICTURES = {
 
 @pytest.fixture(autouse=True)
 def close_figures():
+    plt.close("all")
     yield
     plt.close("all")
 
