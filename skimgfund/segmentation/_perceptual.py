@@ -14,7 +14,7 @@ from skimgfund._core.scale import white_of
 from skimgfund._core.threads import run_tasks, useful_threads
 from skimgfund._kernels.jit import exact_kernel
 from skimgfund._kernels.pixels import raw_pixels, to_float
-from skimgfund.segmentation._criteria import HISTOGRAMS, N_BINS, N_COLUMNS, N_TEXTURES, TEXTURES, WARD
+from skimgfund.segmentation._criteria import HISTOGRAMS, N_BINS, N_COLUMNS, N_TEXTURES, TEXTURES, VARIANCE, WARD
 from skimgfund.segmentation._graph import END, LENGTH, Graph, build_graph
 from skimgfund.segmentation._merging import merge
 from skimgfund.segmentation._quadtree import exceeds, paint_blocks, rescale
@@ -29,6 +29,7 @@ _EDGE_SIGMAS = (0.7, 1.7, 4.0)  # at the full working size
 _ALLOWED_SCATTER = 0.008
 _STIFFNESS = 0.015
 _SLIVER_WIDTH, _SLIVER_SHARE = 3.0, 0.01
+_FLAT = 1e-4  # a standard deviation well under one grey level
 _OWNER_PULL = 60  # pixels
 # Linear sRGB to XYZ, each relative to white.
 _TO_XYZ = np.array([[0.43395, 0.37622, 0.18983], [0.21267, 0.71516, 0.07217], [0.01776, 0.10947, 0.87277]], np.float32)
@@ -172,9 +173,10 @@ class Appearance:
             step = int(self.factor)
             sample = labels[::step, ::step].ravel()
             shares = same_owner @ np.bincount(sample, minlength=len(owners)) / sample.size
-            # A region that lost most of its pixels has become a sliver, which is rare enough to look for afresh.
-            if not keep_all and (2 * shares < same_owner @ areas[:, 0] / areas.sum()).any():
+            # Refinement can shrink a region to a sliver or, in a drawing, leave it the twin of its neighbour.
+            shrank = (2 * shares < same_owner @ areas[:, 0] / areas.sum()).any()
+            if not keep_all and (shrank or self.noise < _FLAT):
                 count = renumber(labels, owners, 0)
                 graph = build_graph(labels, region_moments(raw_pixels(self.image), labels, count))
-                owners = absorb_slivers(graph, np.arange(count, dtype=np.int32))
+                owners = absorb_slivers(graph, merge(graph, VARIANCE, self.image.shape[2], threshold=_FLAT))
         return labels, owners
