@@ -15,14 +15,8 @@ from benchmarks.harness import duration, megabytes, peak_bytes, seconds, tiles
 
 def measure(where, transformer, paths):
     transformer.transform(paths[:200])
-    row = {
-        "JPEG files of 96 x 96 to HSV histograms": where,
-        "Time for 100,000": duration(seconds(partial(transformer.transform, paths))),
-    }
-    for count in (10_000, 100_000):
-        beyond = peak_bytes(partial(transformer.transform, paths[:count])) - 4 * 288 * count
-        row[f"Caller's peak memory beyond the result, {count:,}"] = megabytes(beyond)
-    return row
+    elapsed = seconds(partial(transformer.transform, paths))
+    return {"100,000 JPEG files of 96 x 96 to HSV histograms": where, "Time": duration(elapsed)}
 
 
 def scaling():
@@ -38,3 +32,6 @@ def scaling():
             )
             with cluster, Client(cluster), joblib.parallel_config(backend="dask"):
                 yield measure(f"Dask workers: {n_workers}", sg.HSVHistogramTransformer(), paths)
+        for count in (10_000, 100_000):
+            beyond = peak_bytes(partial(sg.HSVHistogramTransformer().transform, paths[:count])) - 4 * 288 * count
+            yield {"Paths, on threads": f"{count:,}", "Peak memory beyond the result": megabytes(beyond)}

@@ -101,14 +101,17 @@ def quality():
 
 
 def measure(name, retriever, collection, queries):
-    build = seconds(lambda: retriever.fit(collection))
-    one, many = median_times(lambda: retriever.kneighbors(queries[:1], 20), lambda: retriever.kneighbors(queries, 20))
+    times = []
+    peak = peak_bytes(lambda: times.append(seconds(lambda: retriever.fit(collection))))
+    one, many = median_times(
+        lambda: retriever.kneighbors(queries[:1], 20), lambda: retriever.kneighbors(queries, 20), brief=True
+    )
     with tempfile.TemporaryDirectory() as folder:
         size = Path(joblib.dump(retriever, Path(folder) / "index.joblib")[0]).stat().st_size
     return {
         "Collection": name,
-        "Build": duration(build),
-        "Peak memory of the build": megabytes(peak_bytes(lambda: retriever.fit(collection))),
+        "Build, with memory traced": duration(times[0]),
+        "Peak memory of the build": megabytes(peak),
         "Saved": megabytes(size),
         "1 query": duration(one),
         "500 queries": duration(many),

@@ -127,9 +127,14 @@ def reranked_nearest(
         for q, (nodes, factors, rest) in enumerate(
             stretch_factors(graph, distances[start:stop], neighbors[start:stop]), start
         ):
-            others = ~np.isin(neighbors[q], nodes)
-            values = np.concatenate([factors * distances_to(index, queries[q], nodes), rest * distances[q, others]])
-            candidates = np.concatenate([nodes, neighbors[q, others]])
+            is_near, stretch = np.isin(nodes, neighbors[q]), np.full(neighbors.shape[1], rest)
+            order = neighbors[q].argsort()
+            stretch[order[np.searchsorted(neighbors[q], nodes[is_near], sorter=order)]] = factors[is_near]
+            near = stretch * distances[q]
+            # Any other image is at least as far as the last of the nearest, which rules most of them out.
+            rivals = ~is_near & (factors * distances[q, -1] <= np.partition(near, k - 1)[k - 1])
+            values = np.concatenate([near, factors[rivals] * distances_to(index, queries[q], nodes[rivals])])
+            candidates = np.concatenate([neighbors[q], nodes[rivals]])
             best = np.lexsort((candidates, values))[:k]
             distances[q, :k], neighbors[q, :k] = values[best], candidates[best]
 
