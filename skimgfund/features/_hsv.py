@@ -1,78 +1,118 @@
 """From RGB to HSV bins in one pass.
 
-All arithmetic is in whole numbers, so bins are exact. It is done in the type of `bins`: uint16 where that has the
-digits, which doubles the pixels that one instruction takes, and uint32 otherwise.
+All arithmetic is in whole numbers, so bins are exact. It is done in uint16 where that has the digits, which doubles
+the pixels that one instruction takes, and in uint32 otherwise.
 """
 
 import colorsys
-from functools import partial
+import math
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from skimgfund._core.scale import white_of
 from skimgfund._core.threads import run_strips
 from skimgfund._kernels.jit import exact_helper, exact_kernel, read_only
+from skimgfund._kernels.vectors import Vector, convert, load, store
 
 MAX_BINS = 256
-_RUN, _LANES, _MOST_BINS_IN_LANES = 1024, 4, 4096
+_RUN, _LANES, _COPIES, _MOST_BINS_IN_COPIES = 1024, 64, 8, 2048
 # Floats are put on a scale where k / 255 and k / 4096 are whole, so that they bin as their uint8 source does.
 _FLOAT_WHITE = 255 * 4096
 
 
-@exact_helper
-def _quotient(dividend: int, divisor: int, like: np.ndarray) -> int:
-    """Divide by shifts and subtractions, which vectorise. The result stops at 15 in uint16 and 255 in uint32."""
-    whole = like.dtype.type
-    n_bits, rest, result = np.iinfo(like.dtype).bits // 4, whole(dividend), whole(0)
-    for step in range(n_bits):
-        bit = whole(1 << (n_bits - 1 - step))
-        part = whole(whole(divisor) * bit)
-        rest, result = (whole(rest - part), whole(result + bit)) if rest >= part else (rest, result)
-    return result
+class _Plan(NamedTuple):
+    """The numbers of bins, and how to divide by them in few steps."""
+
+    n_hues: int
+    n_saturations: int
+    n_values: int
+    hue_stride: int  # Within a sixth of the circle, only multiples of this can be where a bin begins.
+    hue_bits: int
+    saturation_bits: int
 
 
 @exact_helper
-def _bin_run(values: np.ndarray, bins: np.ndarray, white: int, out: np.ndarray) -> None:
-    """Write the flat bin of each pixel; `values` holds one or three for each."""
-    whole, pixel = bins.dtype.type, values.dtype.type
-    n_hues, n_saturations, n_values, one = bins[0], bins[1], bins[2], whole(1)
-    if values.size == out.size:
-        for x in range(out.size):
-            out[x] = min(_quotient(whole(values[x]) * n_values, white, bins), whole(n_values - one))
+def _level(value: Any) -> int:
+    if isinstance(value, np.float32):
+        return np.uint32(np.int32(np.float64(value) * _FLOAT_WHITE + 0.5))
+    return value
+
+
+@exact_helper
+def _split_colours(values: np.ndarray, count: int, parts: np.ndarray) -> None:
+    """Write each pixel's top channel, its chroma, its sixth of the hue circle, and its place there, out of its chroma."""
+    tops, chromas, sixths, places, pixel = parts[0], parts[1], parts[2], parts[3], parts.dtype.type
+    if values.size == count:
+        for x in range(count):
+            tops[x] = _level(values[x])
         return
-    for x in range(out.size):
-        red, green, blue = values[3 * x], values[3 * x + 1], values[3 * x + 2]
+    for x in range(count):
+        red, green, blue = _level(values[3 * x]), _level(values[3 * x + 1]), _level(values[3 * x + 2])
         top = max(red, green, blue)
-        chroma = whole(pixel(top - min(red, green, blue)))
-        ahead = green if top == red else blue if top == green else red
-        behind = blue if top == red else red if top == green else green
-        sixths = whole(6 * (green < blue)) if top == red else whole(2) if top == green else whole(4)
-        around = whole(whole(sixths * chroma) + whole(ahead) - whole(behind))
-        hue = _quotient(around * n_hues, max(whole(chroma * whole(6)), one), bins)
-        saturation = min(_quotient(chroma * n_saturations, max(whole(top), one), bins), whole(n_saturations - one))
-        value = min(_quotient(whole(top) * n_values, white, bins), whole(n_values - one))
-        out[x] = whole(whole(whole(hue * n_saturations) + saturation) * n_values) + value
+        chroma = pixel(top - min(red, green, blue))
+        is_green, is_blue = (top == green) & (top != blue), (top == blue) & (top != red)
+        ahead = blue if is_green else red if is_blue else green
+        behind = red if is_green else green if is_blue else blue
+        sixth = pixel(2) if is_green else pixel(4) if is_blue else pixel(6 * (green < blue))
+        tops[x], chromas[x], sixths[x] = top, chroma, sixth - (ahead < behind)
+        places[x] = ahead - behind + (chroma if ahead < behind else pixel(0))
 
 
 @exact_helper
-def _tally(run: np.ndarray, tallies: np.ndarray, n_lanes: int) -> None:
+def _quotient(dividend: Vector, divisor: Vector, n_bits: int) -> Vector:
+    """Divide a bit at a time, as processors cannot divide vectors of integers. The result stops at `n_bits` ones.
+
+    Its bits enter at the low end of the remainder. A subtraction that is not due wraps around, and so loses.
+    """
+    less_a_bit = max(divisor, 1) * (1 << n_bits) - 1
+    for _ in range(n_bits):
+        dividend += dividend
+        dividend = min(dividend, dividend - less_a_bit)
+    return dividend & ((1 << n_bits) - 1)
+
+
+@exact_helper
+def _bin_run(values: np.ndarray, count: int, plan: _Plan, parts: np.ndarray, out: np.ndarray) -> None:
+    """Write the flat bins of `count` pixels. `parts` is scratch space that begins as zeros."""
+    _split_colours(values, count, parts)
+    whole, n_bits = out.dtype.type, np.iinfo(parts.dtype).bits
+    white = _FLOAT_WHITE if n_bits == 32 else (1 << n_bits) - 1
+    steps = plan.n_hues // plan.hue_stride
+    for x in range(0, count, _LANES):
+        top, chroma = convert(load(parts[0], x, _LANES), whole), convert(load(parts[1], x, _LANES), whole)
+        sixth, place = convert(load(parts[2], x, _LANES), whole), convert(load(parts[3], x, _LANES), whole)
+        hue = (sixth * plan.n_hues + _quotient(place * steps, chroma, plan.hue_bits) * plan.hue_stride) // 6
+        saturation = min(_quotient(chroma * plan.n_saturations, top, plan.saturation_bits), plan.n_saturations - 1)
+        value = min(top * plan.n_values // white, plan.n_values - 1)
+        store(out, x, (hue * plan.n_saturations + saturation) * plan.n_values + value)
+
+
+@exact_helper
+def _tally(run: np.ndarray, tallies: np.ndarray, n_copies: int) -> None:
     """Count bins. Neighbours mostly share one, and would wait for each other if they shared its counter too."""
-    in_lanes = run.size // _LANES * (n_lanes == _LANES)
-    for x in range(in_lanes):
-        for lane in range(_LANES):
-            tallies[np.uint32(_LANES * run[_LANES * x + lane] + lane)] += 1
-    for x in range(_LANES * in_lanes, run.size):
-        tallies[np.uint32(n_lanes * run[x])] += 1
+    n_rounds = run.size // _COPIES * (n_copies == _COPIES)
+    for x in range(n_rounds):
+        for copy in range(_COPIES):
+            tallies[np.uint32(_COPIES * run[_COPIES * x + copy] + copy)] += 1
+    for x in range(_COPIES * n_rounds, run.size):
+        tallies[np.uint32(n_copies * run[x])] += 1
 
 
 @exact_kernel
 def _count(
-    block: np.ndarray, bins: np.ndarray, white: int, grid: tuple[int, int], counts: np.ndarray, start: int, stop: int
+    block: np.ndarray,
+    plan: _Plan,
+    scratch: tuple[np.ndarray, np.ndarray],
+    grid: tuple[int, int],
+    counts: np.ndarray,
+    start: int,
+    stop: int,
 ) -> None:
     """Set `counts` (n, cells, bins) to those of the pixels in rows `start:stop`."""
     n_images, height, width, n_channels = block.shape
-    (n_rows, n_cols), n_lanes = grid, _LANES if counts[0].size <= _MOST_BINS_IN_LANES else 1
-    run, tallies = np.empty(_RUN, bins.dtype), np.empty((counts.shape[1], counts.shape[2] * n_lanes), np.int32)
+    (n_rows, n_cols), (parts, run) = grid, scratch
+    n_copies = _COPIES if counts[0].size <= min(_MOST_BINS_IN_COPIES, (stop - start) * width // _COPIES) else 1
+    tallies = np.empty((counts.shape[1], counts.shape[2] * n_copies), np.int32)
     for index in range(n_images):
         values, row = block[index].reshape(-1), start
         tallies[:] = 0
@@ -83,44 +123,33 @@ def _count(
             for cell_col in range(n_cols):
                 end = (next_row - 1) * width - (-(cell_col + 1) * width // n_cols)
                 for first in range(row * width - (-cell_col * width // n_cols), end, _RUN):
-                    part = run[: min(_RUN, end - first)]
-                    _bin_run(values[first * n_channels : (first + part.size) * n_channels], bins, white, part)
-                    _tally(part, tallies[cell_row * n_cols + cell_col], n_lanes)
+                    count = min(_RUN, end - first)
+                    _bin_run(values[first * n_channels : (first + count) * n_channels], count, plan, parts, run)
+                    _tally(run[:count], tallies[cell_row * n_cols + cell_col], n_copies)
             row = next_row
-        total, lanes = counts[index].reshape(-1), tallies.reshape(-1)
+        total, copies = counts[index].reshape(-1), tallies.reshape(-1)
         for i in range(total.size):
-            total[i] = (
-                lanes[i] if n_lanes == 1 else lanes[4 * i] + lanes[4 * i + 1] + lanes[4 * i + 2] + lanes[4 * i + 3]
-            )
+            total[i] = copies[i] if n_copies == 1 else 0
+        for i in range(total.size * (n_copies > 1)):
+            for copy in range(_COPIES):
+                total[i] += copies[_COPIES * i + copy]
 
 
-@exact_kernel
-def _to_levels(values: np.ndarray, out: np.ndarray, start: int, stop: int) -> None:
-    source, target = values[start:stop], out[start:stop]
-    for i in range(source.size):
-        target[i] = np.int32(np.float64(source[i]) * _FLOAT_WHITE + 0.5)
-
-
-def _arguments(pixels: np.ndarray, bins: tuple[int, ...], n_threads: int) -> tuple[np.ndarray, np.ndarray, int]:
-    """Return whole-number pixels, the bins in the type to work in, and the value of white."""
-    white = white_of(pixels.dtype)
-    if pixels.dtype == np.float32:
-        levels, white = np.empty(pixels.shape, np.uint32), _FLOAT_WHITE
-        task = partial(_to_levels, read_only(pixels).reshape(-1), levels.reshape(-1))
-        run_strips(task, pixels.size, n_threads, 0.3 * pixels.size)
-        pixels = levels
-    is_narrow = pixels.dtype == np.uint8 and max(bins) <= 16
-    return read_only(pixels), np.array(bins, np.uint16 if is_narrow else np.uint32), white
+def _prepare(bins: tuple[int, ...], dtype: np.dtype) -> tuple[_Plan, tuple[np.ndarray, np.ndarray]]:
+    """Return the plan, and one thread's scratch space: for the parts of colours, and in the type to work in."""
+    stride = math.gcd(bins[0], 6)
+    plan = _Plan(*bins, stride, (bins[0] // stride - 1).bit_length(), (bins[1] - 1).bit_length())  # type: ignore[call-arg]
+    is_narrow = dtype == np.uint8 and max(bins) <= 128 and math.prod(bins) <= 2**16
+    return plan, (np.zeros((4, _RUN), f"u{dtype.itemsize}"), np.empty(_RUN, np.uint16 if is_narrow else np.uint32))
 
 
 def count_bins(block: np.ndarray, bins: tuple[int, ...], grid: tuple[int, ...], n_threads: int) -> np.ndarray:
     """Count the pixels of a canonical block by cell and bin, as (n, cells * bins)."""
-    arguments = _arguments(block, bins, n_threads)
     shape = (len(block), grid[0] * grid[1], bins[0] * bins[1] * bins[2])
 
     def count_strip(start: int, stop: int) -> np.ndarray:
         counts = np.empty(shape, np.int32)
-        _count(*arguments, (grid[0], grid[1]), counts, start, stop)
+        _count(read_only(block), *_prepare(bins, block.dtype), (grid[0], grid[1]), counts, start, stop)
         return counts.reshape(len(block), -1)
 
     parts = run_strips(count_strip, block.shape[1], n_threads, 0.3 * block.size)
@@ -128,24 +157,25 @@ def count_bins(block: np.ndarray, bins: tuple[int, ...], grid: tuple[int, ...], 
 
 
 @exact_kernel
-def _paint(values: np.ndarray, bins: np.ndarray, white: int, palette: np.ndarray, out: np.ndarray) -> None:
-    n_channels = values.size // len(out)
-    run = np.empty(_RUN, bins.dtype)
+def _paint(
+    pixels: np.ndarray, plan: _Plan, scratch: tuple[np.ndarray, np.ndarray], palette: np.ndarray, out: np.ndarray
+) -> None:
+    parts, run = scratch
     for first in range(0, len(out), _RUN):
-        part, target = run[: min(_RUN, len(out) - first)], out[first : first + _RUN]
-        _bin_run(values[first * n_channels : (first + part.size) * n_channels], bins, white, part)
-        for x in range(part.size):
+        target = out[first : first + _RUN]
+        _bin_run(pixels[first : first + _RUN].reshape(-1), len(target), plan, parts, run)
+        for x in range(len(target)):
             for channel in range(3):
-                target[x, channel] = palette[part[x], channel]
+                target[x, channel] = palette[run[x], channel]
 
 
 def paint_bins(block: np.ndarray, n_threads: int, *, bins: tuple[int, ...], palette: np.ndarray) -> np.ndarray:
     """Replace each pixel of a canonical block by its bin's row of `palette`."""
-    pixels, counts, white = _arguments(block.reshape(-1, block.shape[3]), bins, n_threads)
+    pixels = read_only(block).reshape(-1, block.shape[3])
     out = np.empty((len(pixels), 3), palette.dtype)
 
     def paint_strip(start: int, stop: int) -> None:
-        _paint(pixels[start:stop].reshape(-1), counts, white, palette, out[start:stop])
+        _paint(pixels[start:stop], *_prepare(bins, block.dtype), palette, out[start:stop])
 
     run_strips(paint_strip, len(out), n_threads, 2 * len(out))
     return out.reshape(*block.shape[:3], 3)
