@@ -1,9 +1,9 @@
 """Running a function over a collection of images: in chunks, on threads or on joblib's workers."""
 
+import math
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from typing import Any
 
@@ -13,10 +13,11 @@ from joblib.parallel import get_active_backend
 from tqdm import tqdm
 
 from skimgfund._core.collection import ImageCollection, find_images
+from skimgfund._core.extremes import PixelError
 from skimgfund._core.limits import check_output_size
 from skimgfund._core.outputs import OUTPUT_REMEDY, Stack
 from skimgfund._core.parameters import check_parameters
-from skimgfund._core.scale import Level, PixelError
+from skimgfund._core.scale import Level
 from skimgfund._core.threads import run_tasks, thread_count, useful_threads
 
 _VALUES_PER_CHUNK = 2**20  # keeps a chunk's temporaries in cache
@@ -29,7 +30,6 @@ Sink = Callable[[int, Any], None]
 Deliver = Callable[[int, int, Any], None]
 
 
-@dataclass(frozen=True)
 class Batch:
     """Images, and how to run over them.
 
@@ -39,28 +39,31 @@ class Batch:
     nanoseconds per pixel value. A `ValueError` that it raises is reworded to name the image.
     """
 
-    images: ImageCollection
-    n_jobs: int | None = -1
-    verbose: bool | int = False
+    def __init__(self, images: ImageCollection, n_jobs: int | None = -1, verbose: bool | int = False) -> None:
+        self.images, self.n_jobs, self.verbose = images, n_jobs, verbose
+        sample = images.items[:: len(images) // 8 + 1]
+        sizes = [item.size if isinstance(item, np.ndarray) else _VALUES_PER_FILE for item in sample]
+        self._values_per_image = max(sum(sizes) / max(len(sizes), 1), 1)
 
     def __len__(self) -> int:
         return len(self.images)
 
     def part(self, start: int, stop: int) -> "Batch":
         """Return the batch of a run of the images."""
-        return replace(self, images=self.images.part(start, stop))
+        return Batch(self.images.part(start, stop), self.n_jobs, self.verbose)
 
     def take(self, indices: np.ndarray) -> "Batch":
         """Return the batch of a choice of the images."""
-        return replace(self, images=self.images.take(indices))
+        return Batch(self.images.take(indices), self.n_jobs, self.verbose)
 
     def parts(self, length: int) -> Iterator[tuple[int, "Batch"]]:
         """Yield runs of the images, each after its first index, under one progress bar."""
-        with self._progress() as advance:
+        with self._progress() as bar:
             for start in range(0, len(self), length):
                 part = Batch(self.images.part(start, start + length), self.n_jobs)
                 yield start, part
-                advance(len(part))
+                if bar is not None:
+                    bar.update(len(part))
 
     def map(self, function: Callable[..., Any], *, cost: float = 1.0, extras: Sequence[Any] | None = None) -> list[Any]:
         """List `function(image, n_threads)`, or `function(image, n_threads, extra)`, for each image."""
@@ -87,14 +90,14 @@ class Batch:
         """
         check_output_size((len(self), output_size), 4, "The result", OUTPUT_REMEDY)
         stack = Stack(len(self))
-        self.run(function, stack.put, cost=cost + output_size / self._values_per_image(), extras=extras)
+        self.run(function, stack.put, cost=cost + output_size / self._values_per_image, extras=extras)
         return stack.result()
 
     def stack_images(
         self, function: Callable[..., np.ndarray], *, cost: float = 1.0, overhead: float = 0.0, **options: Any
     ) -> np.ndarray:
         """Like `stack`, for a function of one image as in `map` that takes `overhead` nanoseconds more a call."""
-        cost += overhead / self._values_per_image()
+        cost += overhead / self._values_per_image
         return self._for_each(cost).stack(partial(_each_image_stacked, function), cost=cost, **options)
 
     def run(
@@ -106,27 +109,30 @@ class Batch:
         extras: Sequence[Any] | None = None,
     ) -> None:
         """Hand each block's first index and result to `sink`, one call at a time, in any order."""
-        values = self._values_per_image()
-        length = max(int(min(_VALUES_PER_CHUNK, _WORK_PER_CHUNK / cost) // values), 1)
-        with self._progress() as advance:
-            lock = threading.Lock()
+        count, values = len(self), self._values_per_image
+        work = count * values * cost if isinstance(self.images.items[0], np.ndarray) else math.inf
+        if count == 1 and not self.verbose:  # There is nothing to share out or to report.
+            for index, _, result in _results(function, self.images, extras, thread_count(self.n_jobs, work)):
+                sink(index, result)
+            return
+        length, lock = max(int(min(_VALUES_PER_CHUNK, _WORK_PER_CHUNK / cost) // values), 1), threading.Lock()
+        with self._progress() as bar:
 
             def deliver(start: int, count: int, result: Any) -> None:
                 with lock:
                     sink(start, result)
-                    advance(count)
+                    if bar is not None:
+                        bar.update(count)
 
-            if self.n_jobs not in (1, None) and len(self) > 1 and _has_remote_backend():
+            if self.n_jobs not in (1, None) and count > 1 and _has_remote_backend():
                 self._run_remotely(function, deliver, length, extras)
             else:
-                self._run_on_threads(
-                    function, deliver, length, extras, len(self) * values * max(cost, 2 * self._has_files())
-                )
+                self._run_on_threads(function, deliver, length, extras, work)
 
     def _run_on_threads(
         self, function: Callable[..., Any], deliver: Deliver, length: int, extras: Sequence[Any] | None, work: float
     ) -> None:
-        n_threads = thread_count(self.n_jobs)
+        n_threads = thread_count(self.n_jobs, work)
         outer = min(useful_threads(n_threads, work), len(self))
         inner, length = n_threads // outer, min(length, -(-len(self) // (1 if outer == 1 else 2 * outer)))
         interrupted = False
@@ -165,23 +171,11 @@ class Batch:
 
     def _for_each(self, cost: float) -> "Batch":
         """Return the batch without threads if its images are so small that threads would only fight for the GIL."""
-        is_tiny = cost * self._values_per_image() < _WORK_PER_CALL and not _has_remote_backend()
-        return replace(self, n_jobs=1) if is_tiny else self
+        is_tiny = len(self) > 1 and cost * self._values_per_image < _WORK_PER_CALL and not _has_remote_backend()
+        return Batch(self.images, 1, self.verbose) if is_tiny else self
 
-    def _has_files(self) -> bool:
-        return self.images.path(0) is not None
-
-    def _values_per_image(self) -> float:
-        sample = self.images.items[:: max(len(self) // 8, 1)]
-        return max(sum(i.size if isinstance(i, np.ndarray) else _VALUES_PER_FILE for i in sample) / len(sample), 1)
-
-    @contextmanager
-    def _progress(self) -> Iterator[Callable[[int], Any]]:
-        if self.verbose:
-            with tqdm(total=len(self), unit="image") as bar:
-                yield bar.update
-        else:
-            yield lambda count: None
+    def _progress(self) -> AbstractContextManager[tqdm | None]:
+        return tqdm(total=len(self), unit="image") if self.verbose else nullcontext()
 
 
 def batch_of(X: Any, level: Level, n_jobs: int | None = -1, verbose: bool = False) -> Batch:
@@ -202,7 +196,7 @@ def _has_remote_backend() -> bool:
 def _results(
     function: Callable[..., Any], images: ImageCollection, extras: Sequence[Any] | None, n_threads: int
 ) -> Iterator[tuple[int, int, Any]]:
-    for index, block in images.blocks():
+    for index, block in images.blocks(n_threads):
         arguments = () if extras is None else (extras[index : index + len(block)],)
         try:
             result = function(block, n_threads, *arguments)

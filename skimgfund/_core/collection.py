@@ -5,7 +5,7 @@ import operator
 import os
 from collections.abc import Iterator, Mapping
 from collections.abc import Set as AbstractSet
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -14,9 +14,10 @@ import pandas as pd
 from PIL import Image
 from scipy import sparse
 
+from skimgfund._core.extremes import PixelError
 from skimgfund._core.limits import check_pixel_count
 from skimgfund._core.reading import decode_file, pil_to_array
-from skimgfund._core.scale import Level, PixelError, ValueRange, to_canonical
+from skimgfund._core.scale import Level, ValueRange, to_canonical
 
 ImageShape = tuple[int, ...] | None
 
@@ -29,7 +30,7 @@ _WAYS_OUT = (
 )
 
 
-@dataclass(frozen=True)
+@dataclass
 class ImageCollection:
     """Images that are checked and decoded only when they are asked for."""
 
@@ -43,11 +44,12 @@ class ImageCollection:
 
     def part(self, start: int, stop: int) -> "ImageCollection":
         """Return a run of the images, which keep their positions for error messages."""
-        return replace(self, items=self.items[start:stop], positions=self._positions()[start:stop])
+        return ImageCollection(self.items[start:stop], self.level, self.value_range, self._positions()[start:stop])
 
     def take(self, indices: np.ndarray) -> "ImageCollection":
         """Like `part`, for any choice of the images."""
-        return replace(self, items=[self.items[i] for i in indices], positions=np.asarray(self._positions())[indices])
+        positions = np.asarray(self._positions())[indices]
+        return ImageCollection([self.items[i] for i in indices], self.level, self.value_range, positions)
 
     def _positions(self) -> range | np.ndarray:
         return range(len(self)) if self.positions is None else self.positions
@@ -61,14 +63,14 @@ class ImageCollection:
         item = self.items[index]
         return os.fspath(item) if isinstance(item, _PATH_TYPES) else None
 
-    def blocks(self) -> Iterator[tuple[int, np.ndarray]]:
+    def blocks(self, n_threads: int = 1) -> Iterator[tuple[int, np.ndarray]]:
         """Yield runs of images as canonical blocks (n, H, W, 1 or 3), each after its first index."""
         index = 0
         for run in self._runs():
             try:
                 block = _as_block(run)
                 check_pixel_count(*block.shape[1:3])
-                block = to_canonical(block, self.level, self.value_range)
+                block = to_canonical(block, self.level, self.value_range, n_threads)
             except (OSError, ValueError) as error:
                 raise self.blame(index, error) from error
             yield index, block
@@ -85,7 +87,7 @@ class ImageCollection:
         return (type(error) if isinstance(error, OSError) else ValueError)(f"{where}: {error}")
 
     def _runs(self) -> Iterator[np.ndarray | list[Any]]:
-        if isinstance(self.items, np.ndarray):
+        if isinstance(self.items, np.ndarray) or len(self.items) == 1:
             yield self.items
             return
         # Arrays mostly come in long runs of one shape, so they are grouped without a Python call for each.
@@ -97,6 +99,8 @@ class ImageCollection:
 
 def as_array(item: Any) -> np.ndarray:
     """Return the pixels of one array, path or PIL image, unchecked."""
+    if type(item) is np.ndarray and item.ndim:
+        return item
     if isinstance(item, _PATH_TYPES):
         return decode_file(item)
     if isinstance(item, Image.Image):
@@ -120,11 +124,9 @@ def _as_block(run: np.ndarray | list[Any]) -> np.ndarray:
 
 
 def _is_image(item: Any) -> bool:
-    if isinstance(item, (*_PATH_TYPES, Image.Image)):
-        return True
-    if isinstance(item, list | tuple):
+    if isinstance(item, (list, tuple)):
         return len(item) > 0 and np.ndim(item[0]) > 0
-    return getattr(item, "ndim", 0) >= 2
+    return getattr(item, "ndim", 0) >= 2 or isinstance(item, (*_PATH_TYPES, Image.Image))
 
 
 def _fits(shape: tuple[int, ...], image_shape: ImageShape) -> bool:
@@ -141,29 +143,29 @@ def _listed_images(items: list[Any]) -> list[Any] | None:
     return items if any(map(_is_image, items)) else None
 
 
-def find_images(X: Any, image_shape: ImageShape) -> np.ndarray | list[Any] | None:
-    """Return the images in `X` as a batch or a list, or None if `X` can only be a table."""
+def _refuse_non_collections(X: Any) -> None:
     if isinstance(X, _PATH_TYPES) and Path(X).is_dir():
         raise ValueError(f"{X} is a folder. List its images with datasets.load_image_folder.")
     if isinstance(X, (*_PATH_TYPES, bytes, Image.Image)):
         raise ValueError(f"Got a single {type(X).__name__}. {_WAYS_OUT}")
     if X is None or (isinstance(X, Mapping | AbstractSet) and not sparse.issparse(X)):
         raise ValueError(f"X must be an ordered collection of images, such as a list; got {type(X).__name__}.")
-    if isinstance(X, Iterator):
-        items = list(X)
-        return _listed_images(items) or items
-    if isinstance(X, list | tuple | pd.Series):
-        return _listed_images(list(X))
-    if (
-        isinstance(X, pd.DataFrame)
-        and X.shape[1] > 1
-        and len(X)
-        and not all(map(pd.api.types.is_numeric_dtype, X.dtypes))
-        and any(map(_is_image, X.iloc[0]))
-    ):
+    is_wide = isinstance(X, pd.DataFrame) and X.shape[1] > 1 and len(X) > 0
+    if is_wide and not all(map(pd.api.types.is_numeric_dtype, X.dtypes)) and any(map(_is_image, X.iloc[0])):
         raise ValueError("X has several columns, and not only numbers. Select the column that holds the images.")
-    if sparse.issparse(X) or (isinstance(X, pd.DataFrame) and X.shape[1] != 1):
-        return None
+
+
+def find_images(X: Any, image_shape: ImageShape) -> np.ndarray | list[Any] | None:
+    """Return the images in `X` as a batch or a list, or None if `X` can only be a table."""
+    if isinstance(X, (list, tuple, pd.Series)):
+        return _listed_images(list(X))
+    if not isinstance(X, np.ndarray):
+        _refuse_non_collections(X)
+        if isinstance(X, Iterator):
+            items = list(X)
+            return _listed_images(items) or items
+        if sparse.issparse(X) or (isinstance(X, pd.DataFrame) and X.shape[1] != 1):
+            return None
     if np.ma.is_masked(X):
         raise ValueError("X has masked pixels; fill them first.")
     array = np.asarray(X)
@@ -194,8 +196,8 @@ def table_to_batch(table: np.ndarray, image_shape: ImageShape) -> np.ndarray:
     return _as_block(table.reshape(len(table), *resolve_shape(table.shape[1], image_shape)))
 
 
-def single_image(image: Any, level: Level, value_range: ValueRange = None) -> np.ndarray:
+def single_image(image: Any, level: Level, n_jobs: int | None = 1) -> np.ndarray:
     """Return one array, path or PIL image in canonical form (H, W, 1 or 3), for functions of one image."""
     block = _as_block([image])
-    check_pixel_count(*block.shape[1:3])
-    return to_canonical(block, level, value_range)[0]
+    check_pixel_count(block.shape[1], block.shape[2])
+    return to_canonical(block, level, None, n_jobs)[0]

@@ -8,9 +8,18 @@ from skimgfund._core.limits import check_output_size, check_pixel_count
 from skimgfund._core.threads import run_strips
 from skimgfund._kernels.gradients import pool_gradient_channels
 from skimgfund._kernels.jit import read_only
+from skimgfund._kernels.pixels import load_rows, raw_pixels
 from skimgfund._kernels.resampling import resize_rows
 from skimgfund._kernels.smoothing import gaussian_taps, smooth_rows
-from skimgfund._kernels.warping import ORDERS, warp_rows
+from skimgfund._kernels.warping import ORDERS, Map, warp_rows
+
+
+def float_copy(image: np.ndarray, n_threads: int) -> np.ndarray:
+    """Return a canonical image as a new float32 array on the scale 0..1."""
+    out, raw = np.empty(image.shape, np.float32), raw_pixels(image)
+    rows = out.reshape(len(out), -1)
+    run_strips(lambda start, stop: load_rows(raw[start:stop], rows[start:stop]), len(out), n_threads, 0.15 * out.size)
+    return out
 
 
 def smooth(planes: np.ndarray, sigma: float, n_threads: int = 1) -> np.ndarray:
@@ -34,7 +43,7 @@ def resize(
     shape = (len(block), int(size[0]), int(size[1]), 1 if gray else block.shape[3])
     check_output_size(shape, 4, "Resized images", "Choose a smaller size.")
     out = np.empty(shape, np.float32)
-    work = 0.2 * block.size + 2 * out.size
+    work = 0.1 * block.size + 0.5 * out.size
     run_strips(partial(resize_rows, block, interpolation, out), shape[1], n_threads, work)
     return out
 
@@ -51,21 +60,18 @@ def gradient_channels(
     return out
 
 
-def warp(
-    image: np.ndarray, matrix: np.ndarray, shape: tuple[int, int], interpolation: str, n_threads: int = 1
-) -> np.ndarray:
-    """Return float32 (*shape, C) whose pixel (r, c) is a canonical image at `matrix @ (r, c, 1)`."""
+def warp(image: np.ndarray, map_: Map, shape: tuple[int, int], interpolation: str, n_threads: int = 1) -> np.ndarray:
+    """Return float32 (*shape, C) whose pixel (r, c) is a canonical image where the map takes (r, c)."""
     check_pixel_count(*shape)
-    map_ = tuple(matrix.astype(float).ravel().tolist())
-    if not all(abs(value) < 1e100 for value in map_):
+    if not sum(map(abs, map_)) < 1e100:
         raise ValueError("The region's position and size must be finite.")
     out = np.empty((*shape, image.shape[2]), np.float32)
     task = partial(warp_rows, read_only(image), map_, ORDERS[interpolation], out)
-    run_strips(task, shape[0], n_threads, 3 * out.size)
+    run_strips(task, shape[0], n_threads, out.size * (8 if interpolation == "bicubic" else 1))
     return out
 
 
-def similarity_matrix(factor: complex, source: complex, target: complex) -> np.ndarray:
-    """Return the 2 x 3 matrix of z -> factor * (z - source) + target, where z is row + col * 1j."""
-    offset = target - factor * source
-    return np.array([[factor.real, -factor.imag, offset.real], [factor.imag, factor.real, offset.imag]])
+def similarity_map(factor: complex, source: complex, target: complex) -> Map:
+    """Return the map of z -> factor * (z - source) + target, where z is row + col * 1j."""
+    factor, offset = complex(factor), complex(target - factor * source)
+    return factor.real, -factor.imag, offset.real, factor.imag, factor.real, offset.imag

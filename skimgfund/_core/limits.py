@@ -27,7 +27,7 @@ def check_matrix_side(shape: tuple[int, ...], remedy: str) -> None:
 
 def check_output_size(shape: tuple[int, ...], itemsize: int, what: str, remedy: str) -> None:
     """Refuse to build an array that is too large, saying what it is and what to do instead."""
-    sides = tuple(int(side) for side in shape)
+    sides = tuple(map(int, shape))
     size = math.prod(sides) * itemsize
     if size > MAX_OUTPUT_BYTES:
         raise ValueError(

@@ -29,16 +29,16 @@ class Rule:
 
 def is_integer(value: Any) -> bool:
     """Tell integers of any kind from everything else, booleans included."""
-    return isinstance(value, int | np.integer) and not isinstance(value, bool)
+    return isinstance(value, (int, np.integer)) and not isinstance(value, bool)
 
 
 def _is_number(value: Any) -> bool:
-    return is_integer(value) or (isinstance(value, float | np.floating) and math.isfinite(value))
+    return math.isfinite(value) if isinstance(value, (float, np.floating)) else is_integer(value)
 
 
 def _is_sequence(value: Any, *lengths: int) -> bool:
-    is_vector = isinstance(value, np.ndarray) and value.ndim == 1
-    return (is_vector or isinstance(value, tuple | list)) and len(value) in lengths
+    is_vector = isinstance(value, (tuple, list)) or (isinstance(value, np.ndarray) and value.ndim == 1)
+    return is_vector and len(value) in lengths
 
 
 def integer(low: int, high: float = math.inf) -> Rule:
@@ -86,7 +86,7 @@ def _is_range(value: Any) -> bool:
 
 
 NONE = Rule(lambda value: value is None, "None")
-BOOLEAN = Rule(lambda value: isinstance(value, bool | np.bool_), "True or False")
+BOOLEAN = Rule(lambda value: isinstance(value, (bool, np.bool_)), "True or False")
 CALLABLE = Rule(callable, "a callable")
 RANDOM_STATE = (
     NONE | integer(0, 2**32 - 1) | Rule(lambda value: isinstance(value, np.random.RandomState), "a RandomState")
@@ -107,5 +107,5 @@ def check_parameters(values: Mapping[str, Any], rules: Mapping[str, Rule]) -> No
     """Check those of `values` that have a rule, be it their own or a common one."""
     for name, value in values.items():
         rule = rules.get(name) or COMMON_RULES.get(name)
-        if rule is not None:
+        if rule is not None and not rule.accepts(value):
             rule.check(name, value)

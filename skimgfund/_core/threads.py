@@ -1,6 +1,7 @@
 """Threads for kernels that release the GIL. The caller always works too, so calls can nest."""
 
 import contextlib
+import math
 import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -28,8 +29,13 @@ def _pool(process_id: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(_MAX_THREADS, "skimgfund")
 
 
-def thread_count(n_jobs: int | None) -> int:
-    """Return how many threads `n_jobs` stands for: None is 1, -1 every core allowed, -2 all but one."""
+def thread_count(n_jobs: int | None, work: float = math.inf) -> int:
+    """Return how many threads `n_jobs` stands for: None is 1, -1 every core allowed, -2 all but one.
+
+    Too little `work` for two gives 1 at once, as counting the cores would take a noticeable share of it.
+    """
+    if work < 2 * WORK_PER_THREAD:
+        return 1
     if n_jobs is None or n_jobs > 0:
         return min(int(n_jobs or 1), _MAX_THREADS)
     cores = _core_count(os.getpid())
@@ -43,7 +49,7 @@ def thread_count(n_jobs: int | None) -> int:
 
 def useful_threads(n_threads: int, work: float) -> int:
     """Return how many of the threads have enough of `work` to do."""
-    return max(min(n_threads, int(work // WORK_PER_THREAD)), 1)
+    return max(int(min(n_threads, work / WORK_PER_THREAD)), 1)
 
 
 def run_tasks(task: Callable[[int], Result], n_tasks: int, n_threads: int) -> list[Result]:
@@ -87,7 +93,7 @@ def run_tasks(task: Callable[[int], Result], n_tasks: int, n_threads: int) -> li
 
 def run_strips(task: Callable[[int, int], Result], n_rows: int, n_threads: int, work: float) -> list[Result]:
     """Call `task(start, stop)` on consecutive strips that cover `n_rows` rows, one strip a thread."""
-    n_strips = min(useful_threads(n_threads, work), n_rows)
+    n_strips = 1 if n_threads == 1 else min(useful_threads(n_threads, work), n_rows)
     if n_strips <= 1:
         return [task(0, n_rows)]
     return run_tasks(lambda i: task(n_rows * i // n_strips, n_rows * (i + 1) // n_strips), n_strips, n_strips)

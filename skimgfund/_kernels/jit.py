@@ -37,5 +37,5 @@ exact_helper = register_jitable(fastmath=False, error_model="numpy", _nrt=False)
 def read_only(array: np.ndarray) -> np.ndarray:
     """Return a contiguous read-only view, so that writable and memory-mapped arrays share one compilation."""
     view = np.ascontiguousarray(array).view()
-    view.flags.writeable = False
+    view.setflags(write=False)
     return view

@@ -6,6 +6,7 @@ Kernels take images as `raw_pixels`, so each is compiled once and not once for e
 import numpy as np
 
 from skimgfund._kernels.jit import exact_helper, exact_kernel, read_only
+from skimgfund._kernels.vectors import flat
 
 RED_WEIGHT = np.float32(0.299)
 BLUE_WEIGHT = np.float32(0.114)
@@ -16,7 +17,7 @@ def raw_pixels(pixels: np.ndarray) -> np.ndarray:
 
     That axis has length 1 for uint8, 2 for uint16 and 4 for float32.
     """
-    return read_only(pixels).reshape(*pixels.shape, 1).view(np.uint8)
+    return read_only(pixels)[..., np.newaxis].view(np.uint8)
 
 
 @exact_helper
@@ -44,17 +45,17 @@ def convert_row(values: np.ndarray, white: np.float32, out: np.ndarray) -> None:
 def load_row(raw: np.ndarray, row: int, out: np.ndarray) -> None:
     """Write a row of a raw image to `out`: its luma if `out` has W values, else all W * C of them."""
     itemsize = raw.shape[3]
-    data = raw[row].reshape(-1)
     if itemsize == 1:
-        convert_row(data, full_scale(itemsize), out)
+        convert_row(flat(raw[row], np.uint8), full_scale(itemsize), out)
     elif itemsize == 2:
-        convert_row(data.view(np.uint16), full_scale(itemsize), out)
+        convert_row(flat(raw[row], np.uint16), full_scale(itemsize), out)
     else:
-        convert_row(data.view(np.float32), full_scale(itemsize), out)
+        convert_row(flat(raw[row], np.float32), full_scale(itemsize), out)
 
 
 @exact_kernel
-def _load_rows(raw: np.ndarray, out: np.ndarray) -> None:
+def load_rows(raw: np.ndarray, out: np.ndarray) -> None:
+    """Like `load_row`, for every row."""
     for row in range(out.shape[0]):
         load_row(raw, row, out[row])
 
@@ -64,7 +65,7 @@ def _converted(pixels: np.ndarray, n_channels: int) -> np.ndarray:
         return pixels
     out = np.empty((*pixels.shape[:-1], n_channels), np.float32)
     rows = pixels.reshape(-1, pixels.shape[-3] * pixels.shape[-2], pixels.shape[-1])
-    _load_rows(raw_pixels(rows), out.reshape(len(rows), -1))
+    load_rows(raw_pixels(rows), out.reshape(len(rows), -1))
     return out
 
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from skimgfund._kernels.jit import exact_helper, exact_kernel
 from skimgfund._kernels.pixels import convert_row, full_scale, raw_pixels
+from skimgfund._kernels.vectors import TILE, flat, load, store, transpose_tile
 
 # How far each filter reaches, in output pixels when shrinking. The kernels tell the filters apart by it.
 _SUPPORT = {"area": 0.5, "bilinear": 1.0, "gaussian": 1.25, "bicubic": 2.0}
@@ -14,9 +15,10 @@ _SUPPORT = {"area": 0.5, "bilinear": 1.0, "gaussian": 1.25, "bicubic": 2.0}
 @exact_helper
 def cubic_weight(distance: float) -> float:
     """Keys' cubic convolution kernel with a = -0.5, at a distance of 0 or more."""
-    if distance < 1:
-        return (1.5 * distance - 2.5) * distance * distance + 1
-    return ((2.5 - 0.5 * distance) * distance - 4) * distance + 2 if distance < 2 else 0.0
+    real = type(distance)
+    near = (real(1.5) * distance - real(2.5)) * distance * distance + real(1)
+    far = ((real(2.5) - real(0.5) * distance) * distance - real(4)) * distance + real(2)
+    return near if distance < 1 else far if distance < 2 else real(0)
 
 
 @exact_kernel
@@ -62,11 +64,11 @@ def _taps(n_in: int, n_out: int, interpolation: str) -> tuple[np.ndarray, np.nda
 
 
 @exact_helper
-def _blend_rows(rows: np.ndarray, first: int, weights: np.ndarray, out: np.ndarray) -> None:
+def _blend_rows(values: np.ndarray, first: int, weights: np.ndarray, out: np.ndarray) -> None:
     # Both passes add differences from the first tap, which keeps flat areas exactly flat.
-    base, last = rows[first], weights.size - 1
+    base, last = values[first:], weights.size - 1
     for k in range(1, max(last, 1) + 1, 2):
-        a, b = rows[first + min(k, last)], rows[first + min(k + 1, last)]
+        a, b = base[min(k, last) * out.size :], base[min(k + 1, last) * out.size :]
         wa, wb = weights[min(k, last)], weights[k + 1] if k < last else np.float32(0)
         for x in range(out.size):
             value = np.float32(base[x])
@@ -74,35 +76,19 @@ def _blend_rows(rows: np.ndarray, first: int, weights: np.ndarray, out: np.ndarr
 
 
 @exact_helper
-def _blend_columns(line: np.ndarray, first: np.ndarray, weights: np.ndarray, out: np.ndarray) -> None:
-    """Blend along a line. The usual cases are spelled out, so that they unroll."""
-    n_taps, one = weights.shape[1], np.uint64(1)
-    if out.size > first.size:
-        for x in range(first.size):
-            at = np.uint64(3 * first[x])
-            red, green, blue = line[at], line[at + one], line[at + one + one]
-            more_red = more_green = more_blue = np.float32(0)
-            for k in range(1, n_taps):
-                at, weight = np.uint64(3 * (first[x] + k)), weights[x, k]
-                more_red += weight * (line[at] - red)
-                more_green += weight * (line[at + one] - green)
-                more_blue += weight * (line[at + one + one] - blue)
-            out[3 * x], out[3 * x + 1], out[3 * x + 2] = red + more_red, green + more_green, blue + more_blue
-        return
+def _blend_columns(
+    columns: np.ndarray, first: np.ndarray, weights: np.ndarray, n_channels: int, out: np.ndarray
+) -> None:
+    """Blend along `TILE` lines at once. They are transposed, so that each column is one vector."""
+    step = n_channels * TILE
     for x in range(first.size):
-        at = np.uint64(first[x])
-        base, more = line[at], np.float32(0)
-        if n_taps > 1:
-            more = weights[x, 1] * (line[at + one] - base)
-        if n_taps > 2:
-            more += weights[x, 2] * (line[at + np.uint64(2)] - base)
-        if n_taps > 3:
-            more += weights[x, 3] * (line[at + np.uint64(3)] - base)
-        if n_taps > 4:
-            more += weights[x, 4] * (line[at + np.uint64(4)] - base)
-        for k in range(5, n_taps):
-            more += weights[x, k] * (line[at + np.uint64(k)] - base)
-        out[x] = base + more
+        for channel in range(n_channels):
+            at = first[x] * step + channel * TILE
+            base = load(columns, at, TILE)
+            more = base - base
+            for k in range(1, weights.shape[1]):
+                more += (load(columns, at + k * step, TILE) - base) * weights[np.uint64(x), np.uint64(k)]
+            store(out, x * step + channel * TILE, base + more)
 
 
 @exact_kernel
@@ -115,25 +101,36 @@ def _resample(
     stop: int,
 ) -> None:
     n_images, height, width, n_channels, itemsize = raw.shape
-    blended = np.empty(width * n_channels, np.float32)
-    line = np.empty(width * out.shape[3], np.float32)
+    n_in, n_out, n_rows = width * out.shape[3], out.shape[2] * out.shape[3], stop - start
+    # Rows are a whole, odd number of tiles long, so that those of a tile do not compete for one place in the cache.
+    room = (-(-max(n_in, n_out) // TILE) | 1) * TILE
+    lines, colours = np.zeros((TILE, room), np.float32), np.empty(width * n_channels, np.float32)
+    columns, blended = np.empty((n_in + TILE, TILE), np.float32), np.zeros((n_out + TILE, TILE), np.float32)
     white = full_scale(itemsize)
-    for index in range(n_images):
-        rows = raw[index].reshape(height, -1)
-        for row in range(start, stop):
-            first, weights = int(row_taps[0][row]), row_taps[1][row]
+    for begun in range(0, n_images * n_rows, TILE):
+        count = min(TILE, n_images * n_rows - begun)
+        index, row = divmod(begun, n_rows)
+        for lane in range(count):
+            first, weights = (index * height + row_taps[0][start + row]) * colours.size, row_taps[1][start + row]
+            line = lines[lane, :n_in] if n_in == colours.size else colours
             if itemsize == 1:
-                _blend_rows(rows, first, weights, blended)
+                _blend_rows(flat(raw, np.uint8), first, weights, line)
             elif itemsize == 2:
-                _blend_rows(rows.view(np.uint16), first, weights, blended)
+                _blend_rows(flat(raw, np.uint16), first, weights, line)
             else:
-                _blend_rows(rows.view(np.float32), first, weights, blended)
-            if line.size < blended.size:
-                convert_row(blended, np.float32(1), line)
-            target = out[index, row].reshape(-1)
-            _blend_columns(line if line.size < blended.size else blended, column_taps[0], column_taps[1], target)
-            for x in range(target.size * (itemsize < 4)):
-                target[x] /= white
+                _blend_rows(flat(raw, np.float32), first, weights, line)
+            if n_in < colours.size:
+                convert_row(colours, np.float32(1), lines[lane, :n_in])
+            index, row = (index, row + 1) if row + 1 < n_rows else (index + 1, 0)
+        for x in range(0, n_in, TILE):
+            transpose_tile(lines, x, columns, x * TILE)
+        _blend_columns(columns, column_taps[0], column_taps[1], out.shape[3], blended)
+        for x in range(0, n_out, TILE):
+            transpose_tile(blended, x * TILE, lines, x)
+        index, row = divmod(begun, n_rows)
+        for lane in range(count):
+            convert_row(lines[lane, :n_out], white, flat(out[index, start + row], np.float32))
+            index, row = (index, row + 1) if row + 1 < n_rows else (index + 1, 0)
 
 
 def resize_rows(block: np.ndarray, interpolation: str, out: np.ndarray, start: int, stop: int) -> None:

@@ -8,6 +8,7 @@ from functools import lru_cache
 import numpy as np
 
 from skimgfund._kernels.jit import exact_helper, exact_kernel, read_only
+from skimgfund._kernels.vectors import flat
 
 EVEN, ODD = np.float32(1), np.float32(-1)
 
@@ -82,7 +83,7 @@ def filter_down(
     """Filter down the columns around `row`. Image row r is `rows[r % len(rows)]`, so that a ring will do."""
     for k in range(2 * taps.size - 1):
         starts[k] = np.uint32(mirror(row + k - (taps.size - 1), height)) % np.uint32(len(rows)) * rows.shape[1]
-    _combine(rows.reshape(-1), starts, taps, parity, out)
+    _combine(flat(rows, np.float32), starts, taps, parity, out)
 
 
 @exact_kernel

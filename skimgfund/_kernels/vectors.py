@@ -12,9 +12,11 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+from numba.core.imputils import impl_ret_borrowed
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 Vector = Any
+TILE = 16
 
 _INDEX = ir.IntType(32)
 
@@ -43,14 +45,30 @@ def _as_vector(context: Any, builder: Any, value: Any, kind: Any, vector: _Vecto
     return _pick(builder, first, empty, [0] * vector.lanes)
 
 
-def _address(context: Any, builder: Any, signature: Any, values: Any, vector: _VectorType) -> Any:
-    """Locate a vector from the first two arguments, an array and a position in it."""
-    array = context.make_array(signature.args[0])(context, builder, values[0])
-    at = context.cast(builder, values[1], signature.args[1], types.intp)
+def _address(context: Any, builder: Any, kind: Any, array: Any, at: Any, vector: _VectorType) -> Any:
+    array = context.make_array(kind)(context, builder, array)
     if context.enable_boundscheck:
         for index in (at, builder.add(at, at.type(vector.lanes - 1))):
             cgutils.do_boundscheck(context, builder, index, array.nitems)
     return builder.bitcast(builder.gep(array.data, [at]), context.get_value_type(vector).as_pointer())
+
+
+@intrinsic
+def flat(typing: Any, array: Any, dtype: Any) -> Any:
+    """View a contiguous array as one row of `dtype`. Unlike `reshape` and `view`, this costs nothing."""
+    row = types.Array(dtype.instance_type, 1, "C", readonly=not array.mutable)
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        source, view = context.make_array(array)(context, builder, values[0]), context.make_array(row)(context, builder)
+        itemsize = source.itemsize.type(row.dtype.bitwidth // 8)
+        size = builder.udiv(builder.mul(source.nitems, itemsize.type(array.dtype.bitwidth // 8)), itemsize)
+        data = builder.bitcast(source.data, view.data.type)
+        context.populate_array(
+            view, data=data, shape=[size], strides=[itemsize], itemsize=itemsize, meminfo=source.meminfo
+        )
+        return impl_ret_borrowed(context, builder, row, view._getvalue())
+
+    return (row(array, dtype), emit) if array.layout == "C" else None
 
 
 @intrinsic(prefer_literal=True)
@@ -59,9 +77,9 @@ def load(typing: Any, array: Any, at: Any, lanes: Any) -> Any:
     vector = _VectorType(array.dtype, lanes.literal_value)
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.load(_address(context, builder, signature, values, vector), align=1)
+        return builder.load(_address(context, builder, array, values[0], values[1], vector), align=1)
 
-    return (vector(array, at, lanes), emit) if array.layout == "C" else None
+    return (vector(array, types.intp, lanes), emit) if array.layout == "C" else None
 
 
 @intrinsic
@@ -69,9 +87,32 @@ def store(typing: Any, array: Any, at: Any, vector: Any) -> Any:
     """Write a vector to an array of its type, from `at` on."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        builder.store(values[2], _address(context, builder, signature, values, vector), align=1)
+        builder.store(values[2], _address(context, builder, array, values[0], values[1], vector), align=1)
 
-    return (types.none(array, at, vector), emit) if array.layout == "C" and array.dtype == vector.dtype else None
+    fits = array.layout == "C" and array.dtype == vector.dtype
+    return (types.none(array, types.intp, vector), emit) if fits else None
+
+
+@intrinsic
+def transpose_tile(typing: Any, source: Any, corner: Any, target: Any, target_corner: Any) -> Any:
+    """Transpose `TILE` x `TILE` values between two matrices of one type. A corner is a position in the flat array."""
+    vector = _VectorType(source.dtype, TILE)
+    zipped = [lane // 2 + lane % 2 * TILE for lane in range(2 * TILE)]
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        def rows_of(kind: Any, array: Any, at: Any) -> list[Any]:
+            width = builder.extract_value(context.make_array(kind)(context, builder, array).shape, 1)
+            starts = (builder.add(at, builder.mul(width, at.type(row))) for row in range(TILE))
+            return [_address(context, builder, kind, array, start, vector) for start in starts]
+
+        rows = [builder.load(address, align=1) for address in rows_of(source, *values[:2])]
+        for _ in range(TILE.bit_length() - 1):
+            pairs = zip(rows[: TILE // 2], rows[TILE // 2 :], strict=True)
+            rows = [_pick(builder, a, b, half) for a, b in pairs for half in (zipped[:TILE], zipped[TILE:])]
+        for row, address in zip(rows, rows_of(target, *values[2:]), strict=True):
+            builder.store(row, address, align=1)
+
+    return types.none(source, types.intp, target, types.intp), emit
 
 
 @intrinsic
@@ -92,15 +133,13 @@ def convert(typing: Any, vector: Any, dtype: Any) -> Any:
 
 
 def shuffler(lanes: Iterable[int]) -> Callable[[Vector, Vector], Vector]:
-    """Make a function that picks these lanes from two vectors laid end to end. The second may be a plain number."""
+    """Make a function that picks these lanes from two vectors laid end to end."""
     picks = list(lanes)
 
     @intrinsic
     def shuffle(typing: Any, a: Any, b: Any) -> Any:
-        def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-            return _pick(builder, values[0], _as_vector(context, builder, values[1], b, a), picks)
-
-        return _VectorType(a.dtype, len(picks))(a, b), emit
+        result = _VectorType(a.dtype, len(picks))
+        return result(a, a), lambda context, builder, signature, values: _pick(builder, values[0], values[1], picks)
 
     return shuffle
 
@@ -118,7 +157,9 @@ def _define(functions: Iterable[Callable[..., Any]], on_integers: str, on_floats
         is_float = isinstance(vector.dtype, types.Float)
         if on_integers not in "<>":
             return getattr(builder, on_floats if is_float else on_integers)(a, b)
-        compare = builder.fcmp_ordered if is_float else builder.icmp_signed if vector.dtype.signed else builder.icmp_unsigned
+        compare = (
+            builder.fcmp_ordered if is_float else builder.icmp_signed if vector.dtype.signed else builder.icmp_unsigned
+        )
         return builder.select(compare(on_integers, a, b), a, b)
 
     for function in functions:

@@ -8,12 +8,11 @@ from typing import Any
 import numpy as np
 
 from skimgfund._core.collection import single_image
-from skimgfund._core.filters import resize
+from skimgfund._core.filters import float_copy, resize
 from skimgfund._core.limits import check_output_size
 from skimgfund._core.outputs import without_gray_axis
 from skimgfund._core.parameters import NONE, check_parameters, integer, number
 from skimgfund._core.threads import thread_count
-from skimgfund._kernels.pixels import to_float
 
 
 def smaller_levels(image: np.ndarray, downscale: float, n_threads: int) -> Iterator[np.ndarray]:
@@ -57,11 +56,12 @@ def gaussian_pyramid(
     [(9, 16), (5, 8), (3, 4)]
     """
     check_parameters(locals(), {"downscale": number(1.01), "n_levels": NONE | integer(1), "min_size": integer(1)})
-    pixels = single_image(image, "linear")
+    pixels = single_image(image, "linear", n_jobs)
     growth = min(1 / (1 - downscale**-2.0), n_levels or math.inf)
     check_output_size((math.ceil(growth), *pixels.shape), 4, "The levels, as much as an array", "Raise downscale.")
-    levels = [pixels.copy() if pixels.dtype == np.float32 else to_float(pixels)]
-    for level in islice(smaller_levels(pixels, float(downscale), thread_count(n_jobs)), n_levels and n_levels - 1):
+    n_threads = thread_count(n_jobs, pixels.size)
+    levels = [float_copy(pixels, n_threads)]
+    for level in islice(smaller_levels(pixels, float(downscale), n_threads), n_levels and n_levels - 1):
         if min(level.shape[:2]) < min_size:
             break
         levels.append(level)

@@ -12,7 +12,8 @@ from skimgfund._core.filters import gradient_channels
 from skimgfund._kernels.gradients import normalize_cells
 from skimgfund._kernels.jit import kernel, read_only
 from skimgfund.detection._template import correlate
-from skimgfund.preprocessing import _intensity
+from skimgfund.preprocessing._equalization import equalize
+from skimgfund.preprocessing._intensity import standardize
 from skimgfund.subspace import Eigenfaces
 
 Model = dict[str, Any]
@@ -53,8 +54,8 @@ def fine_features(model: Model, patches: np.ndarray) -> np.ndarray:
     if model["features"] == "gradients":
         features = _channels(patches, FINE_CELL, _FINE_ORIENTATIONS)
     else:
-        features = _intensity.equalize(patches, 1) if model["normalization"] == "equalize" else patches
-        features = _intensity.standardize(features, 1)
+        features = equalize(patches, 1) if model["normalization"] == "equalize" else patches
+        features = standardize(features, 1)
     return features.reshape(len(patches), -1)
 
 

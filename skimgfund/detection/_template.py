@@ -1,6 +1,6 @@
 """Normalised correlation with a template, in tiles that stay in cache."""
 
-from functools import cache
+import math
 from typing import Any
 
 import numpy as np
@@ -11,10 +11,13 @@ from skimgfund._core.parameters import BOOLEAN, check_parameters
 from skimgfund._core.threads import run_tasks, thread_count, useful_threads
 from skimgfund._kernels.jit import exact_kernel, kernel, read_only
 from skimgfund._kernels.pixels import precise_luma
+from skimgfund._kernels.vectors import load, store
 
 _TILE_SIDE = 384
 # Windows with less than these shares of their tile's energy are flat, or too faint for a float32 FFT.
 _FLAT, _FAINT = 4e-15, 1e-9
+_FFT_OVERHEAD, _FFT_PER_PIXEL = 500_000, 64  # its cost, in products that could be summed directly instead
+_LANES = 32
 
 
 @kernel
@@ -76,6 +79,22 @@ def _divide(products: np.ndarray, energies: np.ndarray, out: np.ndarray, top: in
             target[x] = (score if score > -1 else np.float32(-1)) if energy[x] > 0 else np.float32(0)
 
 
+@exact_kernel
+def _direct_products(tile: np.ndarray, pattern: np.ndarray) -> np.ndarray:
+    """Return each window's product with the pattern. Rows run on into the next, so that they vectorise."""
+    (height, width), n_cols = pattern.shape, tile.shape[1]
+    n_rows = len(tile) - height + 1
+    products, count = np.zeros((n_rows, n_cols)), n_rows * n_cols - width + 1
+    for first in range(0, count, _LANES):
+        first = min(first, count - _LANES)
+        total = load(products, first, _LANES) * 0
+        for row in range(height):
+            for col in range(width):
+                total += load(tile, first + row * n_cols + col, _LANES) * pattern[row, col]
+        store(products, first, total)
+    return products
+
+
 def _tiling(n_scores: int, template_side: int) -> tuple[int, int]:
     """Return the length of the FFT along one axis, and how many scores each tile gives."""
     n_tiles = -(-n_scores // max(_TILE_SIDE - template_side, 3 * template_side))
@@ -85,30 +104,32 @@ def _tiling(n_scores: int, template_side: int) -> tuple[int, int]:
 
 def correlate(plane: np.ndarray, pattern: np.ndarray, center: bool, n_threads: int) -> np.ndarray:
     """Return the cosine between each window of a grey image and a float64 pattern of unit length."""
-    plane, (height, width) = read_only(plane), pattern.shape
+    plane, pattern, (height, width) = read_only(plane), read_only(pattern), pattern.shape
     out = np.empty((plane.shape[0] - height + 1, plane.shape[1] - width + 1), np.float32)
     (n_rows, row_step), (n_cols, col_step) = map(_tiling, out.shape, pattern.shape)
     corners = [(top, left) for top in range(0, out.shape[0], row_step) for left in range(0, out.shape[1], col_step)]
 
-    @cache
-    def spectrum(dtype: type) -> np.ndarray:
-        return fft.fft(fft.rfft(pattern.astype(dtype), n_cols), n_rows, axis=0).conj()
+    spectra: dict[type, np.ndarray] = {}
+
+    def by_fft(tile: np.ndarray, dtype: type) -> np.ndarray:
+        if dtype not in spectra:
+            spectra[dtype] = fft.fft(fft.rfft(pattern.astype(dtype), n_cols), n_rows, axis=0).conj()
+        transformed = fft.rfft2(tile.astype(dtype, copy=False), (n_rows, n_cols))
+        transformed *= spectra[dtype]
+        return fft.irfft(fft.ifft(transformed, axis=0, overwrite_x=True)[: len(tile) - height + 1], n_cols)
 
     def score_tile(number: int) -> None:
         top, left = corners[number]
         tile = np.empty((min(n_rows, plane.shape[0] - top), min(n_cols, plane.shape[1] - left)))
         energies = np.empty((tile.shape[0] - height + 1, tile.shape[1] - width + 1), np.float32)
-        flat = _FLAT * _prepare_tile(plane, top, left, center, tile)
-        dtype = np.float64 if _window_energies(tile, height, width, center, flat, energies) else np.float32
-        transformed = fft.rfft2(tile.astype(dtype, copy=False), (n_rows, n_cols))
-        transformed *= spectrum(dtype)
-        _divide(
-            fft.irfft(fft.ifft(transformed, axis=0, overwrite_x=True)[: len(energies)], n_cols),
-            energies,
-            out,
-            top,
-            left,
-        )
+        flat_below = _FLAT * _prepare_tile(plane, top, left, center, tile)
+        is_faint = _window_energies(tile, height, width, center, flat_below, energies)
+        n_sums = len(energies) * tile.shape[1] - width + 1
+        if n_sums >= _LANES and n_sums * pattern.size < _FFT_OVERHEAD + _FFT_PER_PIXEL * tile.size:
+            products = _direct_products(tile, pattern)
+        else:
+            products = by_fft(tile, np.float64 if is_faint else np.float32)
+        _divide(products, energies, out, top, left)
 
     run_tasks(score_tile, len(corners), useful_threads(n_threads, 5 * plane.size))
     return out
@@ -116,14 +137,12 @@ def correlate(plane: np.ndarray, pattern: np.ndarray, center: bool, n_threads: i
 
 def unit_pattern(template: np.ndarray, center: bool) -> np.ndarray:
     """Return a grey template with unit length, and with `center` zero mean."""
-    pattern = template.astype(float)
-    if center:
-        pattern -= pattern[0, 0]
-        pattern -= pattern.mean()
-    if not pattern.any():
+    pattern = np.empty(template.shape)
+    if _prepare_tile(read_only(template), 0, 0, center, pattern) == 0:
         raise ValueError("The template is flat, so its correlation with anything is undefined.")
-    pattern /= np.abs(pattern).max()
-    return pattern / np.sqrt((pattern**2).sum())
+    if center:
+        pattern -= np.add.reduce(pattern, None) / pattern.size
+    return pattern / math.sqrt(np.add.reduce(pattern * pattern, None))
 
 
 def match_template(image: Any, template: Any, *, center: bool = True, n_jobs: int | None = -1) -> np.ndarray:
@@ -152,7 +171,7 @@ def match_template(image: Any, template: Any, *, center: bool = True, n_jobs: in
     (12, 30)
     """
     check_parameters(locals(), {"center": BOOLEAN})
-    plane, patch = (precise_luma(single_image(pixels, "exact")) for pixels in (image, template))
+    plane, patch = (precise_luma(single_image(pixels, "exact", n_jobs)) for pixels in (image, template))
     if patch.shape[0] > plane.shape[0] or patch.shape[1] > plane.shape[1]:
         raise ValueError(f"The template, of shape {patch.shape}, is larger than the image, of shape {plane.shape}.")
-    return correlate(plane, unit_pattern(patch, center), bool(center), thread_count(n_jobs))
+    return correlate(plane, unit_pattern(patch, bool(center)), bool(center), thread_count(n_jobs, 5 * plane.size))

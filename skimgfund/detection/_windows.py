@@ -9,7 +9,7 @@ import numpy as np
 
 from skimgfund._kernels.jit import exact_kernel, kernel, read_only
 from skimgfund._kernels.pixels import to_gray
-from skimgfund._kernels.warping import read_patch
+from skimgfund._kernels.warping import read_patch, warp_scratch
 from skimgfund.detection._pyramid import smaller_levels
 
 SCORE = 4
@@ -20,13 +20,13 @@ def _read_boxes(
     level: np.ndarray, boxes: np.ndarray, angles: np.ndarray, chosen: np.ndarray, zoom: np.ndarray, out: np.ndarray
 ) -> None:
     n_rows, n_cols = out.shape[1:3]
-    cells, fractions = np.empty((2, n_cols), np.uint32), np.empty((2, n_cols), np.float32)
+    scratch = warp_scratch()
     for i in chosen:
         down, across, cos, sin = boxes[i, 2] / n_rows, boxes[i, 3] / n_cols, np.cos(angles[i]), np.sin(angles[i])
         a, b, c, d = zoom[0] * down * cos, zoom[0] * across * sin, -zoom[1] * down * sin, zoom[1] * across * cos
         top = zoom[0] * (boxes[i, 0] + boxes[i, 2] / 2) - (1 + a * (n_rows - 1) + b * (n_cols - 1)) / 2
         left = zoom[1] * (boxes[i, 1] + boxes[i, 3] / 2) - (1 + c * (n_rows - 1) + d * (n_cols - 1)) / 2
-        read_patch(level, (a, b, top, c, d, left), cells, fractions, out[i])
+        read_patch(level, (a, b, top, c, d, left), scratch, out[i])
 
 
 class Scene:

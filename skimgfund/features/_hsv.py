@@ -11,11 +11,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from skimgfund._core.threads import run_strips
+from skimgfund._kernels.counting import copies_for, sum_copies, tally
 from skimgfund._kernels.jit import exact_helper, exact_kernel, read_only
 from skimgfund._kernels.vectors import Vector, convert, load, store
 
 MAX_BINS = 256
-_RUN, _LANES, _COPIES, _MOST_BINS_IN_COPIES = 1024, 64, 8, 2048
+_RUN, _LANES = 1024, 64
 # Floats are put on a scale where k / 255 and k / 4096 are whole, so that they bin as their uint8 source does.
 _FLOAT_WHITE = 255 * 4096
 
@@ -32,7 +33,7 @@ class _Plan(NamedTuple):
 
 
 @exact_helper
-def _level(value: Any) -> int:
+def _level(value: Any) -> Any:
     if isinstance(value, np.float32):
         return np.uint32(np.int32(np.float64(value) * _FLOAT_WHITE + 0.5))
     return value
@@ -40,7 +41,7 @@ def _level(value: Any) -> int:
 
 @exact_helper
 def _split_colours(values: np.ndarray, count: int, parts: np.ndarray) -> None:
-    """Write each pixel's top channel, its chroma, its sixth of the hue circle, and its place there, out of its chroma."""
+    """Write each pixel's top channel, its chroma, its sixth of the hue circle, and its place in that sixth."""
     tops, chromas, sixths, places, pixel = parts[0], parts[1], parts[2], parts[3], parts.dtype.type
     if values.size == count:
         for x in range(count):
@@ -87,17 +88,6 @@ def _bin_run(values: np.ndarray, count: int, plan: _Plan, parts: np.ndarray, out
         store(out, x, (hue * plan.n_saturations + saturation) * plan.n_values + value)
 
 
-@exact_helper
-def _tally(run: np.ndarray, tallies: np.ndarray, n_copies: int) -> None:
-    """Count bins. Neighbours mostly share one, and would wait for each other if they shared its counter too."""
-    n_rounds = run.size // _COPIES * (n_copies == _COPIES)
-    for x in range(n_rounds):
-        for copy in range(_COPIES):
-            tallies[np.uint32(_COPIES * run[_COPIES * x + copy] + copy)] += 1
-    for x in range(_COPIES * n_rounds, run.size):
-        tallies[np.uint32(n_copies * run[x])] += 1
-
-
 @exact_kernel
 def _count(
     block: np.ndarray,
@@ -111,7 +101,7 @@ def _count(
     """Set `counts` (n, cells, bins) to those of the pixels in rows `start:stop`."""
     n_images, height, width, n_channels = block.shape
     (n_rows, n_cols), (parts, run) = grid, scratch
-    n_copies = _COPIES if counts[0].size <= min(_MOST_BINS_IN_COPIES, (stop - start) * width // _COPIES) else 1
+    n_copies = copies_for(counts[0].size, (stop - start) * width)
     tallies = np.empty((counts.shape[1], counts.shape[2] * n_copies), np.int32)
     for index in range(n_images):
         values, row = block[index].reshape(-1), start
@@ -125,14 +115,9 @@ def _count(
                 for first in range(row * width - (-cell_col * width // n_cols), end, _RUN):
                     count = min(_RUN, end - first)
                     _bin_run(values[first * n_channels : (first + count) * n_channels], count, plan, parts, run)
-                    _tally(run[:count], tallies[cell_row * n_cols + cell_col], n_copies)
+                    tally(run[:count], tallies[cell_row * n_cols + cell_col], n_copies)
             row = next_row
-        total, copies = counts[index].reshape(-1), tallies.reshape(-1)
-        for i in range(total.size):
-            total[i] = copies[i] if n_copies == 1 else 0
-        for i in range(total.size * (n_copies > 1)):
-            for copy in range(_COPIES):
-                total[i] += copies[_COPIES * i + copy]
+        sum_copies(tallies.reshape(-1), n_copies, counts[index].reshape(-1))
 
 
 def _prepare(bins: tuple[int, ...], dtype: np.dtype) -> tuple[_Plan, tuple[np.ndarray, np.ndarray]]:

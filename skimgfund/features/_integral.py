@@ -37,7 +37,7 @@ def integral_image(image: Any, tilted: bool = False) -> np.ndarray:
     """
     BOOLEAN.check("tilted", tilted)
     pixels = as_array(image)
-    plane = precise_luma(single_image(pixels.astype(np.uint8) if pixels.dtype == bool else pixels, "exact"))
+    plane = precise_luma(single_image(pixels.astype(np.uint8) if pixels.dtype.kind == "b" else pixels, "exact"))
     is_whole = plane.dtype.kind == "u"
     if not is_whole and pixels.dtype.kind in "iu" and pixels.size == plane.size and np.abs(plane).sum() < 2**62:
         plane, is_whole = pixels.reshape(plane.shape).astype(np.int64), True

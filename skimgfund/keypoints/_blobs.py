@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from skimgfund._core.collection import ImageShape
-from skimgfund._core.filters import warp
+from skimgfund._core.filters import similarity_map, warp
 from skimgfund._core.limits import MAX_SIGMA
 from skimgfund._core.outputs import image_table
 from skimgfund._core.parameters import number, one_of
@@ -126,10 +126,10 @@ class BlobDetector(KeypointDetector):
             for level in octave:
                 for sign in _SIGNS[self.polarity]:
                     best = np.maximum(best, sign * level.plane)
-            matrix = np.array([[1, 0, -row], [0, 1, -col]]) / spacing
+            back = similarity_map(1 / spacing, complex(row, col), 0)
             np.maximum(
                 out,
-                warp(np.atleast_3d(best), matrix, image.shape[:2], "bilinear", n_threads)[..., 0],
+                warp(np.atleast_3d(best), back, image.shape[:2], "bilinear", n_threads)[..., 0],
                 out=out,
             )
         return out

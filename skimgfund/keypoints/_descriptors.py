@@ -10,7 +10,7 @@ from skimgfund._kernels.jit import helper, kernel, read_only
 from skimgfund._kernels.peaks import COL, ROW, SIGMA, vertex
 from skimgfund._kernels.pixels import to_gray
 from skimgfund._kernels.rows import normalize_rows
-from skimgfund._kernels.warping import Map, read_patch
+from skimgfund._kernels.warping import Map, read_patch, warp_scratch
 from skimgfund.keypoints._scale_space import Level, descend_to
 
 _CELLS, _ORIENTATIONS = 4, 8
@@ -68,13 +68,13 @@ def _main_direction(patch: np.ndarray, bins: np.ndarray, shares: np.ndarray, vot
 def _read_oriented_patches(pixels: np.ndarray, frames: np.ndarray, angles: np.ndarray, patches: np.ndarray) -> None:
     compass, votes = np.empty((_COMPASS, _COMPASS, 1), np.float32), np.empty(_COMPASS_BINS + 1)
     bins, shares = np.empty(_COMPASS - 2, np.uint32), np.empty((2, _COMPASS - 2), np.float32)
-    cells, fractions = np.empty((2, _PATCH), np.uint32), np.empty((2, _PATCH), np.float32)
+    scratch = warp_scratch()
     for i in range(len(frames)):
         row, col, sigma = frames[i, 0], frames[i, 1], frames[i, 2]
-        read_patch(pixels, _patch_map(row, col, _COMPASS_STEP * sigma, 0.0, _COMPASS), cells, fractions, compass)
+        read_patch(pixels, _patch_map(row, col, _COMPASS_STEP * sigma, 0.0, _COMPASS), scratch, compass)
         angles[i] = _main_direction(compass.reshape(_COMPASS, _COMPASS), bins, shares, votes)
         step = _CELL_SIGMAS * _CELLS / _PATCH * sigma
-        read_patch(pixels, _patch_map(row, col, step, angles[i], _PATCH), cells, fractions, patches[i])
+        read_patch(pixels, _patch_map(row, col, step, angles[i], _PATCH), scratch, patches[i])
 
 
 def _describe_frames(

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from skimgfund._core.filters import similarity_matrix, warp
+from skimgfund._core.filters import similarity_map, warp
 from skimgfund._core.noise import noise_level
 from skimgfund._kernels.peaks import COL, ROW
 from skimgfund._kernels.pixels import to_gray
@@ -34,9 +34,9 @@ def stability(image: np.ndarray, n_threads: int, *, find: Callable[[np.ndarray, 
     centre = complex(shape[0] - 1, shape[1] - 1) / 2
     scores = []
     for degrees, scale, gamma in _VIEWS:
-        back = similarity_matrix(cmath.rect(scale, np.deg2rad(degrees)), centre, centre)
-        view = warp(gray, back, shape, "bicubic", n_threads).clip(0, 1) ** np.float32(gamma)
-        back = np.vstack([back, (0, 0, 1)])
+        map_ = similarity_map(cmath.rect(scale, np.deg2rad(degrees)), centre, centre)
+        view = warp(gray, map_, shape, "bicubic", n_threads).clip(0, 1) ** np.float32(gamma)
+        back = np.reshape([*map_, 0, 0, 1], (3, 3))
         found = project(points_in(view), back)
         found = found[lie_inside(found, shape, _TOLERANCE)]
         expected = reference[lie_inside(project(reference, np.linalg.inv(back)), shape, _TOLERANCE)]

@@ -1,6 +1,7 @@
 """Cutting moved, turned and scaled regions out of images."""
 
 import cmath
+import math
 from functools import partial
 from typing import Any
 
@@ -8,7 +9,7 @@ import numpy as np
 
 from skimgfund._core.batch import batch_of
 from skimgfund._core.collection import single_image
-from skimgfund._core.filters import resize, similarity_matrix, warp
+from skimgfund._core.filters import resize, similarity_map, warp
 from skimgfund._core.outputs import like_input, without_gray_axis
 from skimgfund._core.parameters import NONE, check_parameters, integer, number, one_of, tuple_of
 from skimgfund._core.threads import thread_count
@@ -66,24 +67,25 @@ def sample_region(
     check_parameters(locals(), _RULES)
     height, width = map(int, shape)
     middle = complex(height - 1, width - 1) / 2
-    matrix = similarity_matrix(cmath.rect(scale, np.deg2rad(angle)), middle, complex(*center))
-    pixels = single_image(image, "linear")
-    return without_gray_axis(warp(pixels, matrix, (height, width), interpolation, thread_count(n_jobs)))
+    map_ = similarity_map(cmath.rect(scale, math.radians(angle)), middle, complex(*center))
+    pixels, n_threads = single_image(image, "linear", n_jobs), thread_count(n_jobs, 24 * height * width)
+    return without_gray_axis(warp(pixels, map_, (height, width), interpolation, n_threads))
 
 
 def _align(
     image: np.ndarray,
     n_threads: int,
-    matrix: np.ndarray,
+    similarity: tuple[complex, complex, complex],
     *,
     shape: tuple[int, int] | None,
     interpolation: str,
 ) -> np.ndarray:
     height, width = map(int, image.shape[:2] if shape is None else shape)
     # A grid coarser than the image would alias, so it is read more finely and averaged.
-    fine = 1 if interpolation == "nearest" else int(np.clip(np.rint(np.hypot(*matrix[:, 0])), 1, 8))
-    shrink = np.array([[1, 0, (1 - fine) / 2], [0, 1, (1 - fine) / 2], [0, 0, fine]]) / fine
-    region = warp(image, matrix @ shrink, (height * fine, width * fine), interpolation, n_threads)
+    factor, source, target = similarity
+    fine = 1 if interpolation == "nearest" else int(np.clip(np.rint(abs(factor)), 1, 8))
+    map_ = similarity_map(factor / fine, fine * source + (fine - 1) * (0.5 + 0.5j), target)
+    region = warp(image, map_, (height * fine, width * fine), interpolation, n_threads)
     if fine > 1:
         region = resize(region[np.newaxis], (height, width), "area", n_threads)[0]
     return without_gray_axis(region)
@@ -137,6 +139,6 @@ def align_images(
     if not (usable := np.abs(overlap) > 0).all():
         raise ValueError(f"Image {usable.argmin()}: its landmarks, or the target, coincide or contain NaN.")
     factors = (np.abs(spread) ** 2).sum(axis=1) / overlap
-    matrices = [similarity_matrix(f, wanted.mean(), z) for f, z in zip(factors, found.mean(axis=1), strict=True)]
+    similarities = [(f, wanted.mean(), z) for f, z in zip(factors, found.mean(axis=1), strict=True)]
     function = partial(_align, shape=shape, interpolation=interpolation)
-    return like_input(images.stack_images(function, extras=matrices), X)
+    return like_input(images.stack_images(function, extras=similarities), X)

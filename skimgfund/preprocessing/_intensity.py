@@ -1,18 +1,35 @@
 """Ways to take brightness and contrast out of a block of images (n, H, W, C)."""
 
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from skimgfund._core.filters import smooth
 from skimgfund._core.scale import white_of
 from skimgfund._core.threads import run_strips
-from skimgfund._kernels.jit import exact_kernel, kernel, read_only
+from skimgfund._kernels.jit import exact_kernel, helper, kernel, read_only
 from skimgfund._kernels.pixels import to_gray
 
 _RUN = 2**14
 # The settings that Tan and Triggs (2010) recommend.
 _GAMMA, _INNER_SIGMA, _OUTER_SIGMA, _ALPHA, _TAU = 0.2, 1.0, 2.0, 0.1, 10.0
+
+
+@helper
+def _moments(run: np.ndarray, first: Any) -> tuple[float, float]:
+    """Sum a run's differences from `first`, and their squares, in the narrowest type that is safe."""
+    if isinstance(first, np.uint8):
+        total = squares = np.int32(0)
+        for j in range(run.size):
+            step = np.int16(np.int16(run[j]) - first)
+            total, squares = np.int32(total + step), np.int32(squares + step * step)
+        return float(total), float(squares)
+    sums = 0.0, 0.0
+    for j in range(run.size):
+        value = np.float64(np.float32(run[j]) - np.float32(first))
+        sums = sums[0] + value, sums[1] + value * value
+    return sums
 
 
 @kernel
@@ -22,13 +39,9 @@ def _run_moments(rows: np.ndarray, center: bool, out: np.ndarray, start: int, st
     The runs are fixed, so the totals are the same however threads share them out.
     """
     for i in range(len(rows)):
-        first = np.float32(rows[i, 0]) if center else np.float32(0)
+        first = rows[i, 0] if center else rows.dtype.type(0)
         for number in range(start, stop):
-            run, total, squares = rows[i, number * _RUN : (number + 1) * _RUN], 0.0, 0.0
-            for j in range(run.size):
-                value = np.float64(np.float32(run[j]) - first)
-                total, squares = total + value, squares + value * value
-            out[i, number, 0], out[i, number, 1] = total, squares
+            out[i, number, 0], out[i, number, 1] = _moments(rows[i, number * _RUN : (number + 1) * _RUN], first)
 
 
 @exact_kernel
@@ -55,12 +68,8 @@ def _shift_and_scale(
             target[j] = (np.float32(source[j]) - first - offset) * scale
 
 
-def _rows_of(block: np.ndarray) -> np.ndarray:
-    return read_only(block).reshape(len(block), -1)
-
-
 def _linear(block: np.ndarray, center: bool, norm: float, n_threads: int) -> np.ndarray:
-    rows, work = _rows_of(block), 0.15 * block.size
+    rows, work = read_only(block).reshape(len(block), -1), 0.15 * block.size
     moments, out = np.empty((len(rows), -(-rows.shape[1] // _RUN), 2)), np.empty(rows.shape, np.float32)
     run_strips(partial(_run_moments, rows, center, moments), moments.shape[1], n_threads, work)
     task = partial(_shift_and_scale, rows, moments, float(white_of(block.dtype)), center, norm, out)
@@ -81,49 +90,6 @@ def standardize(block: np.ndarray, n_threads: int) -> np.ndarray:
 def unit(block: np.ndarray, n_threads: int) -> np.ndarray:
     """Give each image Euclidean length 1."""
     return _linear(block, False, 1.0, n_threads)
-
-
-@exact_kernel
-def _count_levels(levels: np.ndarray, n_levels: int) -> np.ndarray:
-    counts = np.zeros((len(levels), n_levels), np.uint32)
-    for i in range(len(levels)):
-        row, count = levels[i], counts[i]
-        for j in range(row.size):
-            count[row[j]] += np.uint32(1)
-    return counts
-
-
-@exact_kernel
-def _look_up_shares(levels: np.ndarray, counts: np.ndarray, out: np.ndarray, start: int, stop: int) -> None:
-    shares = np.empty(counts.shape[1], np.float32)
-    for i in range(len(levels)):
-        below, per_pixel = 0, 1 / levels.shape[1]
-        for level in range(shares.size):
-            below += counts[i, level]
-            shares[level] = below * per_pixel
-        row, target = levels[i, start:stop], out[i, start:stop]
-        for j in range(row.size):
-            target[j] = shares[row[j]]
-
-
-def equalize(block: np.ndarray, n_threads: int) -> np.ndarray:
-    """Replace each value by the share of its image's values that are no larger."""
-    if block.dtype == np.float32:
-        low, span = block.min(axis=(1, 2, 3), keepdims=True), np.ptp(block, axis=(1, 2, 3), keepdims=True)
-        block = ((block - low) * (65535 / np.where(span > 0, span, 1))).astype(np.uint16)
-    levels, n_levels = _rows_of(block), 256**block.itemsize
-    out = np.empty(levels.shape, np.float32)
-    step = 2**18 // n_levels  # images at a time, to keep their counts in cache
-    for first in range(0, len(levels), step):
-        _equalize_rows(levels[first : first + step], n_levels, out[first : first + step], n_threads)
-    return out.reshape(block.shape)
-
-
-def _equalize_rows(levels: np.ndarray, n_levels: int, out: np.ndarray, n_threads: int) -> None:
-    n_values, work = levels.shape[1], 0.5 * levels.size * (len(levels) == 1)
-    parts = run_strips(lambda start, stop: _count_levels(levels[:, start:stop], n_levels), n_values, n_threads, work)
-    counts = sum(parts[1:], parts[0])
-    run_strips(lambda start, stop: _look_up_shares(levels, counts, out, start, stop), n_values, n_threads, work)
 
 
 def tan_triggs(block: np.ndarray, n_threads: int) -> np.ndarray:

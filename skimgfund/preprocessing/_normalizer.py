@@ -12,13 +12,14 @@ from skimgfund._core.outputs import like_input, without_gray_axis
 from skimgfund._core.parameters import one_of
 from skimgfund._core.scale import Level
 from skimgfund.preprocessing import _intensity
+from skimgfund.preprocessing._equalization import equalize
 
 # For each method: its function, how it depends on the pixel scale, and its cost.
 _METHODS: dict[str, tuple[Callable[[np.ndarray, int], np.ndarray], Level, float]] = {
     "center": (_intensity.center, "linear", 0.5),
     "standardize": (_intensity.standardize, "relative", 0.5),
     "unit": (_intensity.unit, "linear", 0.5),
-    "equalize": (_intensity.equalize, "relative", 1.0),
+    "equalize": (equalize, "relative", 1.0),
     "tan_triggs": (_intensity.tan_triggs, "linear", 10.0),
 }
 
