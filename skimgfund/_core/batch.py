@@ -67,13 +67,16 @@ class Batch:
 
     def map(self, function: Callable[..., Any], *, cost: float = 1.0, extras: Sequence[Any] | None = None) -> list[Any]:
         """List `function(image, n_threads)`, or `function(image, n_threads, extra)`, for each image."""
-        results: list[Any] = [None] * len(self)
+        blocks = self._for_each(cost).gather(partial(_each_image, function), cost=cost, extras=extras)
+        return [result for _, results in blocks for result in results]
 
-        def store(start: int, values: list[Any]) -> None:
-            results[start : start + len(values)] = values
-
-        self._for_each(cost).run(partial(_each_image, function), store, cost=cost, extras=extras)
-        return results
+    def gather(
+        self, function: Callable[..., Any], *, cost: float = 1.0, extras: Sequence[Any] | None = None
+    ) -> list[tuple[int, Any]]:
+        """List each block's first index with `function(block, n_threads)`, in order."""
+        results: dict[int, Any] = {}
+        self.run(function, results.__setitem__, cost=cost, extras=extras)
+        return sorted(results.items())
 
     def stack(
         self,

@@ -62,11 +62,17 @@ def _combine(source: np.ndarray, starts: np.ndarray, taps: np.ndarray, parity: n
 
 @exact_helper
 def filter_along(
-    line: np.ndarray, margin: int, taps: np.ndarray, parity: np.float32, starts: np.ndarray, out: np.ndarray
+    line: np.ndarray,
+    margin: int,
+    taps: np.ndarray,
+    parity: np.float32,
+    starts: np.ndarray,
+    out: np.ndarray,
+    step: int = 1,
 ) -> None:
-    """Filter a line that has `margin` spare values at each end. `starts` is scratch space, of uint64."""
+    """Filter a line that has `margin` spare values at each end, with taps `step` apart. `starts` is uint64 scratch."""
     for k in range(2 * taps.size - 1):
-        starts[k] = margin + k - (taps.size - 1)
+        starts[k] = margin + (k - (taps.size - 1)) * step
     _combine(line, starts, taps, parity, out)
 
 

@@ -26,7 +26,7 @@ def _level_candidates(model: Model, scene: Scene, level: np.ndarray, n_threads: 
         return np.empty((0, 5))
     framed = np.zeros(np.add(scores.shape, 2), np.float32)
     np.subtract(scores, np.float32(model["gate"]), out=framed[1:-1, 1:-1])
-    peaks, zoom = band_maxima(framed, 0, 0.0), spacing * np.divide(scene.shape, level.shape[:2])
+    peaks, zoom = band_maxima(framed[np.newaxis], 0, 0.0), spacing * np.divide(scene.shape, level.shape[:2])
     # The window is a whole number of cells, so it has only about the shape of the object.
     window = zoom * model["filter"].shape[:2]
     size = np.sqrt(window.prod() * np.array([model["aspect"], 1 / model["aspect"]]))

@@ -19,21 +19,32 @@ from skimgfund._core.neighbors import build_index, nearest
 from skimgfund._core.outputs import OUTPUT_REMEDY
 from skimgfund._core.parameters import NONE, Rule, integer, one_of
 from skimgfund._core.threads import thread_count
+from skimgfund._kernels.peaks import IMAGE
 from skimgfund._kernels.rows import normalize_rows
 from skimgfund.keypoints._base import KeypointDetector
 from skimgfund.keypoints._blobs import BlobDetector
 from skimgfund.keypoints._descriptors import DESCRIPTOR_LENGTH
+from skimgfund.keypoints._selection import first_of_image
 
 _SAMPLES_PER_WORD = 200
 _IMAGES_FOR_VOCABULARY = 512
 _IMAGES_AT_ONCE = 128
 
 
-def _descriptors(
-    image: np.ndarray, n_threads: int, *, detector: KeypointDetector, most: int | None = None
-) -> np.ndarray:
-    peaks = detector._keypoints(image, n_threads)
-    return detector._describe(image, peaks[:: 1 if most is None else len(peaks) // most + 1], n_threads)[1]
+def _descriptors(images: Batch, detector: KeypointDetector, most: int | None = None) -> tuple[np.ndarray, np.ndarray]:
+    """Return the descriptors of about `most` keypoints an image, and the position of each one's image."""
+    blocks = images.gather(partial(_describe_block, detector=detector, most=most), cost=30)
+    return np.concatenate([rows for _, (rows, _) in blocks]), np.concatenate([first + at for first, (_, at) in blocks])
+
+
+def _describe_block(
+    block: np.ndarray, n_threads: int, *, detector: KeypointDetector, most: int | None
+) -> tuple[np.ndarray, np.ndarray]:
+    peaks = detector._keypoints(block, n_threads)
+    if most is not None:
+        firsts = first_of_image(peaks)
+        peaks = peaks[(np.arange(len(peaks)) - firsts) % (np.bincount(firsts)[firsts] // most + 1) == 0]
+    return detector._describe(block, peaks, n_threads)[1], peaks[:, IMAGE].astype(int)
 
 
 class BagOfVisualWords(NamedFeaturesMixin, ImageEstimator):
@@ -117,7 +128,7 @@ class BagOfVisualWords(NamedFeaturesMixin, ImageEstimator):
         if len(images) > _IMAGES_FOR_VOCABULARY:
             images = images.take(np.sort(random.choice(len(images), _IMAGES_FOR_VOCABULARY, replace=False)))
         most = max(_SAMPLES_PER_WORD * self.n_words, 20_000) // len(images)
-        sample = np.concatenate(images.map(partial(_descriptors, detector=self.detector_, most=most), cost=30))
+        sample = _descriptors(images, self.detector_, most)[0]
         words = np.unique(sample.view(f"V{4 * DESCRIPTOR_LENGTH}")).view(np.float32).reshape(-1, DESCRIPTOR_LENGTH)
         if len(words) < self.n_words:
             message = f"The images have only {len(words)} distinct keypoints for n_words={self.n_words}."
@@ -157,13 +168,12 @@ class BagOfVisualWords(NamedFeaturesMixin, ImageEstimator):
         return out
 
     def _encode(self, images: Batch) -> np.ndarray:
-        found = images.map(partial(_descriptors, detector=self.detector_), cost=30)
-        descriptors, n_words = np.concatenate(found), len(self.vocabulary_)
+        (descriptors, owners), n_words = _descriptors(images, self.detector_), len(self.vocabulary_)
         if n_words == 0 or len(descriptors) == 0:
             return np.empty((len(images), 0))
         index = build_index(self.vocabulary_, "euclidean")
         words = nearest(index, descriptors, 1, thread_count(self.n_jobs))[1][:, 0]
-        slots = np.repeat(np.arange(len(images)), [len(rows) for rows in found]) * n_words + words
+        slots = owners * n_words + words
         if self.word_length_ == 1:
             counts = np.bincount(slots, minlength=len(images) * n_words).astype(np.float32)
             return normalize_rows(counts.reshape(len(images), -1), "hellinger")

@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 
 from skimgfund._core.base import NamedFeaturesMixin, StatelessEstimator
-from skimgfund._core.outputs import image_table, like_input
+from skimgfund._core.outputs import like_input
 from skimgfund._core.parameters import NONE, integer, number, tuple_of
-from skimgfund._kernels.peaks import COL, RESPONSE, ROW, thin_out
+from skimgfund._kernels.peaks import COL, IMAGE, RESPONSE, ROW, SIGMA
 from skimgfund.keypoints._descriptors import describe_keypoints
+from skimgfund.keypoints._selection import first_of_image, strongest_peaks
 from skimgfund.keypoints._stability import stability
 
 KEYPOINT_RULES = {
@@ -20,11 +21,10 @@ KEYPOINT_RULES = {
     "min_distance": number(0),
     "grid": tuple_of(2, integer(1, 4096)),
 }
-KEYPOINT_COLUMNS: dict[str, type] = dict.fromkeys(("row", "col", "sigma", "response"), float)
 
 
 class KeypointDetector(NamedFeaturesMixin, StatelessEstimator):
-    """A subclass gives the response and its peaks; this class does the rest."""
+    """A subclass gives the response of a block of images (n, H, W, C), and its peaks; this class does the rest."""
 
     _level = "relative"
     _cost = 2.0  # nanoseconds per pixel value
@@ -34,27 +34,29 @@ class KeypointDetector(NamedFeaturesMixin, StatelessEstimator):
     min_distance: float
     grid: tuple[int, int]
 
-    def _response(self, image: np.ndarray, n_threads: int) -> np.ndarray:
+    def _least_sigma(self) -> float:
         raise NotImplementedError
 
-    def _peaks(self, image: np.ndarray, n_threads: int) -> np.ndarray:
+    def _response(self, block: np.ndarray, n_threads: int) -> np.ndarray:
+        raise NotImplementedError
+
+    def _peaks(self, block: np.ndarray, n_threads: int) -> np.ndarray:
         """Return the peaks that pass the threshold. The response of a dark blob is negative."""
         raise NotImplementedError
 
-    def _keypoints(self, image: np.ndarray, n_threads: int) -> np.ndarray:
-        peaks = self._peaks(image, n_threads)
-        weakness, overlap = -np.abs(peaks[:, RESPONSE]), getattr(self, "overlap", 1.0)
-        limit = min(self.max_keypoints or len(peaks), len(peaks))
-        if self.min_distance == 0 and overlap == 1:
-            if limit < len(peaks):
-                contenders = weakness <= np.partition(weakness, limit - 1)[limit - 1]
-                peaks, weakness = peaks[contenders], weakness[contenders]
-            return peaks[weakness.argsort(kind="stable")[:limit]]
-        peaks = peaks[weakness.argsort(kind="stable")]
-        return peaks[thin_out(peaks, float(self.min_distance), float(overlap), int(limit))]
+    def _keypoints(self, block: np.ndarray, n_threads: int) -> np.ndarray:
+        peaks, overlap = self._peaks(block, n_threads), float(getattr(self, "overlap", 1.0))
+        limit = int(min(self.max_keypoints or len(peaks), len(peaks)))
+        return strongest_peaks(peaks, float(self.min_distance), overlap, limit)
 
-    def _table(self, keypoints: list[np.ndarray]) -> pd.DataFrame:
-        return image_table(keypoints, KEYPOINT_COLUMNS)
+    def _columns(self, peaks: np.ndarray) -> dict[str, np.ndarray]:
+        places = {"row": ROW, "col": COL, "sigma": SIGMA, "response": RESPONSE}
+        return {"image": peaks[:, IMAGE].astype(int)} | {name: peaks[:, at].copy() for name, at in places.items()}
+
+    def _table(self, blocks: list[tuple[int, np.ndarray]], **more: np.ndarray) -> pd.DataFrame:
+        for first, peaks in blocks:
+            peaks[:, IMAGE] += first
+        return pd.DataFrame(self._columns(np.concatenate([peaks for _, peaks in blocks])) | more, copy=False)
 
     def detect(self, X: Any) -> pd.DataFrame:
         """Find the keypoints.
@@ -70,7 +72,7 @@ class KeypointDetector(NamedFeaturesMixin, StatelessEstimator):
             Columns `image` (its position in `X`), `row` and `col` (between pixels), `sigma` and `response`.
             Within an image, the strongest come first.
         """
-        return self._table(self._images(X).map(self._keypoints, cost=self._cost))
+        return self._table(self._images(X).gather(self._keypoints, cost=self._cost))
 
     def response(self, X: Any) -> Any:
         """Compute the measure whose peaks are the keypoints.
@@ -86,12 +88,12 @@ class KeypointDetector(NamedFeaturesMixin, StatelessEstimator):
             float32; the largest over the scales, where there are several. An object array if the sizes
             differ, and a Series for pandas input.
         """
-        return like_input(self._images(X).stack_images(self._response, cost=self._cost), X)
+        return like_input(self._images(X).stack(self._response, cost=self._cost), X)
 
-    def _mask(self, image: np.ndarray, n_threads: int) -> np.ndarray:
-        pixels = (self._keypoints(image, n_threads)[:, ROW : COL + 1] + 0.5).astype(int)
-        mask = np.zeros(image.shape[:2], bool)
-        mask[pixels[:, 0], pixels[:, 1]] = True
+    def _mask(self, block: np.ndarray, n_threads: int) -> np.ndarray:
+        pixels = (self._keypoints(block, n_threads)[:, [IMAGE, ROW, COL]] + 0.5).astype(int)
+        mask = np.zeros(block.shape[:3], bool)
+        mask[tuple(pixels.T)] = True
         return mask
 
     def predict(self, X: Any) -> Any:
@@ -107,14 +109,15 @@ class KeypointDetector(NamedFeaturesMixin, StatelessEstimator):
         ndarray of shape (n_images, H, W)
             bool. An object array if the sizes differ, and a Series for pandas input.
         """
-        return like_input(self._images(X).stack_images(self._mask, cost=self._cost), X)
+        return like_input(self._images(X).stack(self._mask, cost=self._cost), X)
 
-    def _cell_features(self, image: np.ndarray, n_threads: int) -> np.ndarray:
-        peaks, (n_rows, n_cols) = self._keypoints(image, n_threads), self.grid
-        rows = ((peaks[:, ROW] + 0.5) * (n_rows / image.shape[0])).astype(int)
-        cells = rows * n_cols + ((peaks[:, COL] + 0.5) * (n_cols / image.shape[1])).astype(int)
-        strengths = np.abs(peaks[:, RESPONSE] / peaks[:1, RESPONSE])
-        return np.concatenate([np.bincount(cells, w, n_rows * n_cols) for w in (None, strengths)], dtype=np.float32)
+    def _cell_features(self, block: np.ndarray, n_threads: int) -> np.ndarray:
+        peaks, (n_rows, n_cols) = self._keypoints(block, n_threads), map(int, self.grid)
+        rows = n_rows * peaks[:, IMAGE].astype(int) + ((peaks[:, ROW] + 0.5) * (n_rows / block.shape[1])).astype(int)
+        cells = rows * n_cols + ((peaks[:, COL] + 0.5) * (n_cols / block.shape[2])).astype(int)
+        strengths = np.abs(peaks[:, RESPONSE] / peaks[first_of_image(peaks), RESPONSE])
+        sums = [np.bincount(cells, weights, len(block) * n_rows * n_cols) for weights in (None, strengths)]
+        return np.concatenate([part.reshape(len(block), -1) for part in sums], axis=1, dtype=np.float32)
 
     def transform(self, X: Any) -> np.ndarray:
         """Summarise the keypoints on `grid`, as features for a classifier.
@@ -131,14 +134,14 @@ class KeypointDetector(NamedFeaturesMixin, StatelessEstimator):
             of the image's strongest.
         """
         images = self._images(X)
-        return images.stack_images(self._cell_features, cost=self._cost, output_size=2 * math.prod(map(int, self.grid)))
+        return images.stack(self._cell_features, cost=self._cost, output_size=2 * math.prod(map(int, self.grid)))
 
-    def _describe(self, image: np.ndarray, peaks: np.ndarray, n_threads: int) -> tuple[np.ndarray, np.ndarray]:
-        return describe_keypoints(image, peaks, self._magnification, n_threads)
+    def _describe(self, block: np.ndarray, peaks: np.ndarray, n_threads: int) -> tuple[np.ndarray, np.ndarray]:
+        return describe_keypoints(block, peaks, self._least_sigma(), self._magnification, n_threads)
 
-    def _described(self, image: np.ndarray, n_threads: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        peaks = self._keypoints(image, n_threads)
-        return peaks, *self._describe(image, peaks, n_threads)
+    def _described(self, block: np.ndarray, n_threads: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        peaks = self._keypoints(block, n_threads)
+        return peaks, *self._describe(block, peaks, n_threads)
 
     def describe(self, X: Any) -> tuple[pd.DataFrame, np.ndarray]:
         """Find the keypoints, and describe each so that it can be matched across views.
@@ -157,8 +160,10 @@ class KeypointDetector(NamedFeaturesMixin, StatelessEstimator):
             float32 rows of unit length, to be compared by Euclidean distance. They do not change with
             rotation or contrast, nor with scale where the detector selects one.
         """
-        peaks, angles, descriptors = zip(*self._images(X).map(self._described, cost=4 * self._cost), strict=True)
-        return self._table(list(peaks)).assign(orientation=np.concatenate(angles)), np.concatenate(descriptors)
+        firsts, found = zip(*self._images(X).gather(self._described, cost=4 * self._cost), strict=True)
+        peaks, angles, descriptors = zip(*found, strict=True)
+        table = self._table(list(zip(firsts, peaks, strict=True)), orientation=np.concatenate(angles))
+        return table, np.concatenate(descriptors)
 
     def score(self, X: Any, y: Any = None) -> float:
         """Measure, without labels, how well the keypoints repeat.

@@ -5,17 +5,16 @@ from functools import partial
 from itertools import groupby
 
 import numpy as np
-import pandas as pd
 
 from skimgfund._core.collection import ImageShape
+from skimgfund._core.extremes import find_extremes
 from skimgfund._core.filters import similarity_map, warp
 from skimgfund._core.limits import MAX_SIGMA
-from skimgfund._core.outputs import image_table
 from skimgfund._core.parameters import number, one_of
 from skimgfund._core.threads import run_strips
-from skimgfund._kernels.peaks import COL, RESPONSE, ROW, SIGMA
+from skimgfund._kernels.peaks import COL, IMAGE, RESPONSE, ROW, SIGMA
 from skimgfund._kernels.pixels import to_gray
-from skimgfund.keypoints._base import KEYPOINT_COLUMNS, KEYPOINT_RULES, KeypointDetector
+from skimgfund.keypoints._base import KEYPOINT_RULES, KeypointDetector
 from skimgfund.keypoints._extrema import scale_space_extrema
 from skimgfund.keypoints._laplacian import LEVEL_RATIO, response_triples
 from skimgfund.keypoints._scale_space import Level
@@ -118,40 +117,44 @@ class BlobDetector(KeypointDetector):
     def _triples(self, gray: np.ndarray, n_threads: int) -> Iterator[tuple[np.ndarray, Level, np.ndarray]]:
         return response_triples(gray, self.method, float(self.min_sigma), float(self.max_sigma), n_threads)
 
-    def _response(self, image: np.ndarray, n_threads: int) -> np.ndarray:
-        out = np.zeros(image.shape[:2], np.float32)
-        levels = (level for _, level, _ in self._triples(to_gray(image), n_threads))
-        for (spacing, (row, col)), octave in groupby(levels, lambda level: (level.spacing, level.origin)):
-            best = np.float32(0)
+    def _least_sigma(self) -> float:
+        return float(self.min_sigma)
+
+    def _response(self, block: np.ndarray, n_threads: int) -> np.ndarray:
+        out = np.zeros(block.shape[:3], np.float32)
+        levels = (level for _, level, _ in self._triples(to_gray(block), n_threads))
+        for (spacing, origin), octave in groupby(levels, lambda level: (level.spacing, level.origin)):
+            best = np.zeros((1, 1, 1), np.float32)
             for level in octave:
                 for sign in _SIGNS[self.polarity]:
-                    best = np.maximum(best, sign * level.plane)
-            back = similarity_map(1 / spacing, complex(row, col), 0)
-            np.maximum(
-                out,
-                warp(np.atleast_3d(best), back, image.shape[:2], "bilinear", n_threads)[..., 0],
-                out=out,
-            )
+                    best = np.maximum(best, sign * level.planes)
+            back = similarity_map(1 / spacing, complex(*origin), 0)
+            for plane, target in zip(best[..., np.newaxis], out[..., np.newaxis], strict=True):
+                np.maximum(target, warp(plane, back, block.shape[1:3], "bilinear", n_threads), out=target)
         return out
 
-    def _peaks(self, image: np.ndarray, n_threads: int) -> np.ndarray:
-        gray, signs = to_gray(image), np.array(_SIGNS[self.polarity], np.float32)
-        floor, strongest, layers = _ROUNDING * max(gray.max(), -gray.min()), 0.0, [np.empty((0, 4))]
+    def _peaks(self, block: np.ndarray, n_threads: int) -> np.ndarray:
+        gray, signs = to_gray(block), np.array(_SIGNS[self.polarity], np.float32)
+        floors = _ROUNDING * np.abs(find_extremes(gray, n_threads).each, dtype=float).max(axis=1)
+        strongest, layers = np.zeros(len(block)), [np.empty((0, 5))]
         for below, level, above in self._triples(gray, n_threads):
             # Refinement raises a response a little, so samples somewhat under the threshold are looked at.
-            least = float(max(floor, 0.7 * self.threshold * strongest))
-            task = partial(scale_space_extrema, below, level.plane, above, signs, least, float(self.edge_ratio))
-            peaks = np.concatenate(run_strips(task, len(below), n_threads, below.size))
-            peaks[:, ROW : COL + 1] = level.origin + level.spacing * peaks[:, ROW : COL + 1]
-            peaks[:, SIGMA] = sigmas = level.sigma * LEVEL_RATIO ** peaks[:, SIGMA]
-            layers.append(peaks[(self.min_sigma <= sigmas * _SIGMA_SLACK) & (sigmas <= self.max_sigma * _SIGMA_SLACK)])
-            strongest = np.abs(layers[-1][:, RESPONSE]).max(initial=strongest)
+            least = np.maximum(floors, 0.7 * self.threshold * strongest)
+            task = partial(scale_space_extrema, below, level.planes, above, signs, least, float(self.edge_ratio))
+            peaks = np.concatenate(run_strips(task, below.shape[1], n_threads, below.size))
+            if len(peaks):
+                layers.append(self._in_range(peaks, level))
+                np.maximum.at(strongest, layers[-1][:, IMAGE].astype(int), np.abs(layers[-1][:, RESPONSE]))
         peaks = np.concatenate(layers)
         peaks[:, SIGMA] = peaks[:, SIGMA].clip(self.min_sigma, self.max_sigma)
-        return peaks[np.abs(peaks[:, RESPONSE]) >= self.threshold * strongest]
+        return peaks[np.abs(peaks[:, RESPONSE]) >= self.threshold * strongest[peaks[:, IMAGE].astype(int)]]
 
-    def _table(self, keypoints: list[np.ndarray]) -> pd.DataFrame:
-        signed = [
-            np.column_stack([p[:, :RESPONSE], np.abs(p[:, RESPONSE]), np.sign(p[:, RESPONSE])]) for p in keypoints
-        ]
-        return image_table(signed, KEYPOINT_COLUMNS | {"polarity": int})
+    def _in_range(self, peaks: np.ndarray, level: Level) -> np.ndarray:
+        """Place a level's peaks in the image, and return those whose scale was asked for."""
+        peaks[:, ROW : COL + 1] = level.origin + level.spacing * peaks[:, ROW : COL + 1]
+        peaks[:, SIGMA] = sigmas = level.sigma * LEVEL_RATIO ** peaks[:, SIGMA]
+        return peaks[(self.min_sigma <= sigmas * _SIGMA_SLACK) & (sigmas <= self.max_sigma * _SIGMA_SLACK)]
+
+    def _columns(self, peaks: np.ndarray) -> dict[str, np.ndarray]:
+        signed = peaks[:, RESPONSE]
+        return super()._columns(peaks) | {"response": np.abs(signed), "polarity": np.sign(signed).astype(int)}

@@ -7,7 +7,7 @@ import numpy as np
 from skimgfund._core.threads import run_strips
 from skimgfund._kernels.gradients import pool_gradient_channels, split_by_orientation
 from skimgfund._kernels.jit import helper, kernel, read_only
-from skimgfund._kernels.peaks import COL, ROW, SIGMA, vertex
+from skimgfund._kernels.peaks import COL, IMAGE, ROW, SIGMA, vertex
 from skimgfund._kernels.pixels import to_gray
 from skimgfund._kernels.rows import normalize_rows
 from skimgfund._kernels.warping import Map, read_patch, warp_scratch
@@ -17,11 +17,8 @@ _CELLS, _ORIENTATIONS = 4, 8
 DESCRIPTOR_LENGTH = _CELLS * _CELLS * _ORIENTATIONS
 _PATCH = 20  # samples across the descriptor's patch
 _CELL_SIGMAS = 3.0  # a cell's side, in sigmas
-_COMPASS, _COMPASS_STEP, _COMPASS_BINS = (
-    17,
-    1.0,
-    36,
-)  # the patch for the orientation, and its spacing in sigmas
+_COMPASS, _COMPASS_STEP = 17, 1.0  # the patch for the orientation, and its spacing in sigmas
+_COMPASS_BINS = 36
 _BLUR = 0.75  # of the image that patches are read from, in sigmas
 _LEVELS_PER_OCTAVE = 3
 _AT_ONCE = 256
@@ -65,12 +62,12 @@ def _main_direction(patch: np.ndarray, bins: np.ndarray, shares: np.ndarray, vot
 
 
 @kernel
-def _read_oriented_patches(pixels: np.ndarray, frames: np.ndarray, angles: np.ndarray, patches: np.ndarray) -> None:
+def _read_oriented_patches(block: np.ndarray, frames: np.ndarray, angles: np.ndarray, patches: np.ndarray) -> None:
     compass, votes = np.empty((_COMPASS, _COMPASS, 1), np.float32), np.empty(_COMPASS_BINS + 1)
     bins, shares = np.empty(_COMPASS - 2, np.uint32), np.empty((2, _COMPASS - 2), np.float32)
     scratch = warp_scratch()
     for i in range(len(frames)):
-        row, col, sigma = frames[i, 0], frames[i, 1], frames[i, 2]
+        row, col, sigma, pixels = frames[i, ROW], frames[i, COL], frames[i, SIGMA], block[int(frames[i, IMAGE])]
         read_patch(pixels, _patch_map(row, col, _COMPASS_STEP * sigma, 0.0, _COMPASS), scratch, compass)
         angles[i] = _main_direction(compass.reshape(_COMPASS, _COMPASS), bins, shares, votes)
         step = _CELL_SIGMAS * _CELLS / _PATCH * sigma
@@ -78,32 +75,39 @@ def _read_oriented_patches(pixels: np.ndarray, frames: np.ndarray, angles: np.nd
 
 
 def _describe_frames(
-    pixels: np.ndarray, frames: np.ndarray, angles: np.ndarray, histograms: np.ndarray, start: int, stop: int
+    block: np.ndarray, frames: np.ndarray, angles: np.ndarray, histograms: np.ndarray, start: int, stop: int
 ) -> None:
     for first in range(start, stop, _AT_ONCE):
         part = slice(first, min(first + _AT_ONCE, stop))
         patches = np.empty((part.stop - first, _PATCH, _PATCH, 1), np.float32)
-        _read_oriented_patches(pixels, frames[part], angles[part], patches)
+        _read_oriented_patches(block, frames[part], angles[part], patches)
         pool_gradient_channels(patches, True, histograms[part], 0, _CELLS)
 
 
+def _steps(sigmas: np.ndarray | float) -> np.ndarray:
+    return np.rint(_LEVELS_PER_OCTAVE * np.log2(sigmas)).astype(int)
+
+
 def describe_keypoints(
-    image: np.ndarray, peaks: np.ndarray, magnification: float, n_threads: int
+    block: np.ndarray, peaks: np.ndarray, least_sigma: float, magnification: float, n_threads: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return each peak's orientation, in degrees counter-clockwise as displayed, and its descriptor."""
-    sigmas = magnification * peaks[:, SIGMA]
-    steps = np.rint(_LEVELS_PER_OCTAVE * np.log2(sigmas))
+    lowest = int(_steps(magnification * least_sigma))
+    steps = np.maximum(_steps(magnification * peaks[:, SIGMA]) - lowest, 0)
     order = np.argsort(steps, kind="stable")
-    angles = np.empty(len(peaks))
+    frames, angles = peaks[order], np.empty(len(peaks))
     histograms = np.empty((len(peaks), _CELLS, _CELLS, _ORIENTATIONS), np.float32)
-    level = Level(to_gray(image))
-    for step, first, count in zip(*np.unique(steps[order], return_index=True, return_counts=True), strict=True):
+    level, part = Level(to_gray(block)), slice(0)
+    # No level is skipped, so that a descriptor does not depend on which other peaks there are.
+    for step, count in enumerate(np.bincount(steps).tolist(), lowest):
         level = descend_to(level, _BLUR * 2 ** (step / _LEVELS_PER_OCTAVE), n_threads)
-        part = slice(first, first + count)
-        frames = np.column_stack([peaks[order[part], ROW : COL + 1] - level.origin, sigmas[order[part]]])
-        pixels = read_only(level.plane[..., np.newaxis])
-        task = partial(_describe_frames, pixels, frames / level.spacing, angles[part], histograms[part])
-        run_strips(task, count, n_threads, 6000.0 * count)
+        if count:
+            part = slice(part.stop, part.stop + count)
+            frames[part, ROW : COL + 1] -= level.origin
+            frames[part, ROW : SIGMA + 1] *= np.array([1, 1, magnification]) / level.spacing
+            pixels = read_only(level.planes[..., np.newaxis])
+            task = partial(_describe_frames, pixels, frames[part], angles[part], histograms[part])
+            run_strips(task, count, n_threads, 4000.0 * count)
     histograms *= _CELL_WEIGHTS
     back = np.argsort(order)
     rows = normalize_rows(histograms.reshape(-1, DESCRIPTOR_LENGTH)[back], "l2")

@@ -4,7 +4,7 @@ import numpy as np
 
 from skimgfund._kernels.flags import flag_buffers, list_flags
 from skimgfund._kernels.jit import exact_helper, exact_kernel
-from skimgfund._kernels.peaks import TIE, flag_maxima, with_room
+from skimgfund._kernels.peaks import IMAGE, TIE, flag_maxima, with_room
 
 _SMOOTH, _SLOPE, _BEND = (0.25, 0.5, 0.25), (-0.5, 0.0, 0.5), (1.0, -2.0, 1.0)
 
@@ -85,22 +85,29 @@ def scale_space_extrema(
     here: np.ndarray,
     above: np.ndarray,
     signs: np.ndarray,
-    least: float,
+    least: np.ndarray,
     edge_ratio: float,
     start: int,
     stop: int,
 ) -> np.ndarray:
-    """List (row, col, offset in scale, value) of the extrema among 26 neighbours in rows `start:stop`."""
-    found, count = np.empty((64, 4)), 0
-    flags, columns = flag_buffers(here.shape[1])
-    for row in range(max(start, 1), min(stop, len(here) - 1)):
-        for sign in signs:
-            flag_maxima(here, row, sign, np.float32(least), flags)
-            n_flagged = list_flags(flags, columns)
-            found = with_room(found, count + n_flagged)
-            for n in range(n_flagged):
-                col = columns[n] + 1
-                value = sign * here[row, col] * TIE
-                if _exceeds(value, below, row, col, sign) and _exceeds(value, above, row, col, sign):
-                    count += _refine(below, here, above, row, col, edge_ratio, found[count])
+    """List the extrema among 26 neighbours in rows `start:stop` of planes (n, H, W) that pass their image's `least`.
+
+    They are peaks on the planes' own grid, with the offset in scale in place of sigma.
+    """
+    found, count = np.empty((64, 5)), 0
+    flags, columns = flag_buffers(here.shape[2])
+    for index in range(len(here)):
+        lower, plane, upper = below[index], here[index], above[index]
+        for row in range(max(start, 1), min(stop, len(plane) - 1)):
+            for sign in signs:
+                flag_maxima(plane, row, sign, np.float32(least[index]), flags)
+                n_flagged = list_flags(flags, columns)
+                if count + n_flagged > len(found):
+                    found = with_room(found, count + n_flagged)
+                for n in range(n_flagged):
+                    col = columns[n] + 1
+                    value = sign * plane[row, col] * TIE
+                    if _exceeds(value, lower, row, col, sign) and _exceeds(value, upper, row, col, sign):
+                        found[count, IMAGE] = index
+                        count += _refine(lower, plane, upper, row, col, edge_ratio, found[count])
     return found[:count]

@@ -7,7 +7,7 @@ import numpy as np
 from skimgfund._core.collection import ImageShape
 from skimgfund._core.limits import MAX_SIGMA
 from skimgfund._core.parameters import NONE, integer, number, one_of
-from skimgfund._kernels.peaks import RESPONSE
+from skimgfund._kernels.peaks import IMAGE, RESPONSE
 from skimgfund._kernels.pixels import raw_pixels
 from skimgfund.keypoints._bands import Respond, response_map, response_peaks
 from skimgfund.keypoints._base import KEYPOINT_RULES, KeypointDetector
@@ -112,10 +112,10 @@ class HarrisCornerDetector(KeypointDetector):
                 f"n_scales={self.n_scales} reaches sigma {largest:.0f}, past the limit of {MAX_SIGMA:.0f}."
             )
 
-    def _scales(self, image: np.ndarray) -> list[tuple[Respond, float, float]]:
+    def _scales(self, block: np.ndarray) -> list[tuple[Respond, float, float]]:
         """For each scale: its response, its sigma, and the gain that makes it comparable with the first."""
         smoothing = _SMOOTHING_PER_SIGMA * self.sigma if self.gradient_sigma is None else self.gradient_sigma
-        smallest, raw = self.measure == "shi_tomasi", raw_pixels(image)
+        smallest, raw = self.measure == "shi_tomasi", raw_pixels(block)
         scales: list[tuple[Respond, float, float]] = []
         for step in range(self.n_scales):
             factor = _SCALE_STEP**step
@@ -126,17 +126,23 @@ class HarrisCornerDetector(KeypointDetector):
             scales.append((respond, float(self.sigma * factor), factor ** (2 if smallest else 4)))
         return scales
 
-    def _response(self, image: np.ndarray, n_threads: int) -> np.ndarray:
-        (first, _, _), *others = self._scales(image)
-        maps = (gain * response_map(respond, image.shape, n_threads) for respond, _, gain in others)
-        return reduce(np.maximum, maps, response_map(first, image.shape, n_threads))
+    def _least_sigma(self) -> float:
+        return float(self.sigma)
 
-    def _peaks(self, image: np.ndarray, n_threads: int) -> np.ndarray:
+    def _response(self, block: np.ndarray, n_threads: int) -> np.ndarray:
+        (first, _, _), *others = self._scales(block)
+        maps = (gain * response_map(respond, block.shape, n_threads) for respond, _, gain in others)
+        return reduce(np.maximum, maps, response_map(first, block.shape, n_threads))
+
+    def _peaks(self, block: np.ndarray, n_threads: int) -> np.ndarray:
         threshold, layers = float(self.threshold), []
-        for respond, sigma, gain in self._scales(image):
-            layers.append(response_peaks(respond, image.shape, n_threads, sigma=sigma, threshold=threshold))
+        for respond, sigma, gain in self._scales(block):
+            layers.append(response_peaks(respond, block.shape, n_threads, sigma=sigma, threshold=threshold))
             layers[-1][:, RESPONSE] *= gain
         if len(layers) == 1:
             return layers[0]
-        peaks = select_scales(image, layers, n_threads)
-        return peaks[peaks[:, RESPONSE] >= threshold * peaks[:, RESPONSE].max(initial=0)]
+        found = []
+        for index, image in enumerate(block):
+            peaks = select_scales(image, [layer[layer[:, IMAGE] == index] for layer in layers], n_threads)
+            found.append(peaks[peaks[:, RESPONSE] >= threshold * peaks[:, RESPONSE].max(initial=0)])
+        return np.concatenate(found)

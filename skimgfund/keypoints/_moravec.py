@@ -6,13 +6,15 @@ import numpy as np
 
 from skimgfund._core.collection import ImageShape
 from skimgfund._core.parameters import Rule, is_integer
-from skimgfund._kernels.jit import exact_helper, exact_kernel, read_only
+from skimgfund._kernels.jit import exact_helper, exact_kernel
 from skimgfund._kernels.pixels import load_row, raw_pixels
-from skimgfund._kernels.smoothing import EVEN, filter_along, filter_down, mirror, mirror_margins
+from skimgfund._kernels.smoothing import EVEN, filter_along, mirror, mirror_margins
+from skimgfund._kernels.vectors import flat
 from skimgfund.keypoints._bands import Respond, response_map, response_peaks
 from skimgfund.keypoints._base import KEYPOINT_RULES, KeypointDetector
 
 _MAX_WINDOW = 255
+_VALUES_PER_BAND = 2**11
 
 
 @exact_helper
@@ -22,40 +24,46 @@ def _squared_differences(a: np.ndarray, b: np.ndarray, out: np.ndarray) -> None:
 
 
 @exact_helper
-def _keep_smaller(values: np.ndarray, out: np.ndarray) -> None:
+def _keep_smallest(a: np.ndarray, b: np.ndarray, out: np.ndarray) -> None:
     for x in range(out.size):
-        out[x] = values[x] if values[x] < out[x] else out[x]
+        smaller = a[x] if a[x] < b[x] else b[x]
+        out[x] = smaller if smaller < out[x] else out[x]
 
 
 @exact_kernel
-def _moravec_response(raw: np.ndarray, box: np.ndarray, start: int, out: np.ndarray) -> None:
-    """Fill `out` for the rows from `start` on. A shift and its opposite share their sums, a pixel apart."""
-    height, width = raw.shape[:2]
-    radius = box.size - 1
-    margin, n_rows = radius + 2, len(out) + 2 * radius + 1
-    grays = np.empty((2, width + 2 * margin), np.float32)
-    squares = np.empty((4, 2 * radius + 1, width + 2 * radius + 2), np.float32)
-    line, sums = np.empty(squares.shape[2], np.float32), np.empty(width + 2, np.float32)
-    starts = np.empty(2 * radius + 1, np.uint64)
-    for i in range(-1, n_rows):
-        here, below = grays[i % 2], grays[(i + 1) % 2]
-        load_row(raw, mirror(start + i - radius, height), below[margin : margin + width])
-        mirror_margins(below, margin)
-        if i < 0:
-            continue
-        row = i - 2 * radius - 1  # the row of `out` whose window is now complete
-        if 0 <= row + 1 < len(out):
-            out[row + 1] = np.inf
-        for shift, (down, right) in enumerate(((0, 1), (1, -1), (1, 0), (1, 1))):
-            shifted = (below if down else here)[1 + right :]
-            _squared_differences(here[1:], shifted, squares[shift, i % squares.shape[1]])
-            if row >= -1:
-                filter_down(squares[shift], i - radius, n_rows, box, EVEN, starts, line)
-                filter_along(line, radius, box, EVEN, starts, sums)
-                if row >= 0:
-                    _keep_smaller(sums[1:], out[row])
-                if 0 <= row + down < len(out):
-                    _keep_smaller(sums[1 - right :], out[row + down])
+def _moravec_response(raw: np.ndarray, radius: int, start: int, out: np.ndarray) -> None:
+    """Fill `out` (n, rows, W) from row `start` on, in bands that stay in cache.
+
+    A band is one run of values, margins and all, so that even narrow images fill whole vectors.
+    """
+    n_images, height, width = raw.shape[:3]
+    side, margin = 2 * radius + 1, radius + 1
+    pitch = width + 2 * margin
+    n_rows = min(max(_VALUES_PER_BAND // pitch, 4 * side), out.shape[1])
+    grays = np.zeros((n_rows + 2 * margin + 1, pitch), np.float32)
+    room = np.empty((3, grays.size), np.float32)
+    squares, sums, columns, least = room[0], room[0], room[1], room[2]
+    box, starts = np.ones(radius + 1, np.float32), np.empty(side, np.uint64)
+    values = flat(grays, np.float32)
+    for index in range(n_images):
+        for top in range(0, out.shape[1], n_rows):
+            count = min(n_rows, out.shape[1] - top)
+            for row in range(count + 2 * margin):
+                load_row(raw[index], mirror(start + top + row - margin, height), grays[row, margin : margin + width])
+                mirror_margins(grays[row], margin)
+            # Position 0 of `sums` is a row above and a column left of the band's first pixel, which is `least[0]`.
+            n_sums, result = (count + 1) * pitch, least[: count * pitch - 2 * margin]
+            result[:] = np.inf
+            for shift in (np.int64(1), pitch - 1, pitch, pitch + 1):
+                _squared_differences(values, values[shift:], squares[: n_sums + 2 * radius * pitch - 1])
+                filter_along(squares, radius * pitch, box, EVEN, starts, columns[: n_sums - 1], pitch)
+                filter_along(columns, radius, box, EVEN, starts, sums[: n_sums - 2 * margin + 1])
+                # A shift and its opposite share their sums, a pixel apart.
+                _keep_smallest(sums[pitch + 1 :], sums[pitch + 1 - shift :], result)
+            for row in range(count):
+                source, target = least[row * pitch :], out[index, top + row]
+                for x in range(width):
+                    target[x] = source[x]
 
 
 class MoravecCornerDetector(KeypointDetector):
@@ -121,12 +129,15 @@ class MoravecCornerDetector(KeypointDetector):
         self.n_jobs = n_jobs
         self.verbose = verbose
 
-    def _respond(self, image: np.ndarray) -> Respond:
-        return partial(_moravec_response, raw_pixels(image), read_only(np.ones(self.window_size // 2 + 1, np.float32)))
+    def _respond(self, block: np.ndarray) -> Respond:
+        return partial(_moravec_response, raw_pixels(block), int(self.window_size) // 2)
 
-    def _response(self, image: np.ndarray, n_threads: int) -> np.ndarray:
-        return response_map(self._respond(image), image.shape, n_threads)
+    def _least_sigma(self) -> float:
+        return float(self.window_size / 3)
 
-    def _peaks(self, image: np.ndarray, n_threads: int) -> np.ndarray:
-        sigma, threshold = float(self.window_size / 3), float(self.threshold)
-        return response_peaks(self._respond(image), image.shape, n_threads, sigma=sigma, threshold=threshold)
+    def _response(self, block: np.ndarray, n_threads: int) -> np.ndarray:
+        return response_map(self._respond(block), block.shape, n_threads)
+
+    def _peaks(self, block: np.ndarray, n_threads: int) -> np.ndarray:
+        sigma, threshold = self._least_sigma(), float(self.threshold)
+        return response_peaks(self._respond(block), block.shape, n_threads, sigma=sigma, threshold=threshold)

@@ -15,7 +15,7 @@ _NEAR_PEAK = 0.8
 
 def select_scales(image: np.ndarray, layers: list[np.ndarray], n_threads: int) -> np.ndarray:
     """Return one peak for each chain of peaks through `layers`, which rise in scale."""
-    level = Level(to_gray(image))
+    level = Level(to_gray(image[np.newaxis]))
     chains, strengths, n_chains = [], [], 0
     below, chains_below = np.empty((0, 2)), np.empty(0, int)
     for peaks in layers:
@@ -25,7 +25,7 @@ def select_scales(image: np.ndarray, layers: list[np.ndarray], n_threads: int) -
             upper, lower = mutual_nearest(points, below, 1 + sigma)
             chain[upper] = chains_below[lower]
             level = descend_to(level, sigma, n_threads)
-            laplacian = laplacian_of(level, n_threads, np.empty_like(level.plane))
+            laplacian = laplacian_of(level, n_threads, np.empty_like(level.planes))[0]
             at = (points - level.origin).T / level.spacing
             strengths.append(np.abs(map_coordinates(laplacian, at, order=1, mode="nearest")))
         chains.append(chain)

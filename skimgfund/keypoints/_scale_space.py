@@ -13,9 +13,9 @@ SAFE_TO_HALVE = 3.0  # the blur, in pixels, from which halving loses nothing tha
 
 
 class Level(NamedTuple):
-    """A blurred image whose pixel (r, c) lies at `origin + spacing * (r, c)` in the original."""
+    """Blurred images (n, H, W) whose pixel (r, c) lies at `origin + spacing * (r, c)` in the originals."""
 
-    plane: np.ndarray
+    planes: np.ndarray
     sigma: float = 0.0  # in pixels of the original
     spacing: int = 1
     origin: tuple[float, float] = (0.0, 0.0)
@@ -34,7 +34,7 @@ def _taps_with_variance(variance: float) -> np.ndarray:
 def blur_to(level: Level, sigma: float, n_threads: int, out: np.ndarray | None = None) -> Level:
     """Blur a level further, to a total of `sigma`."""
     taps = _taps_with_variance((sigma**2 - level.sigma**2) / level.spacing**2)
-    return level._replace(plane=filter_planes(level.plane, taps, n_threads, out), sigma=sigma)
+    return Level(filter_planes(level.planes, taps, n_threads, out), sigma, level.spacing, level.origin)
 
 
 @exact_helper
@@ -44,15 +44,17 @@ def _midway(a: np.float32, b: np.float32, c: np.float32, d: np.float32) -> np.fl
 
 
 @exact_kernel
-def _halve(plane: np.ndarray, out: np.ndarray) -> None:
-    height, width = plane.shape
+def _halve(planes: np.ndarray, out: np.ndarray) -> None:
+    _, height, width = planes.shape
     line = np.empty(width + 2, np.float32)
-    for row in range(len(out)):
+    for number in range(len(out) * out.shape[1]):
+        index, row = divmod(number, out.shape[1])
+        plane = planes[index]
         a, b = plane[mirror(2 * row - 1, height)], plane[2 * row]
         c, d = plane[mirror(2 * row + 1, height)], plane[mirror(2 * row + 2, height)]
         for x in range(width):
             line[x + 1] = b[x] if height % 2 else _midway(a[x], b[x], c[x], d[x])
-        line[0], line[-1], target = line[1], line[-2], out[row]
+        line[0], line[-1], target = line[1], line[-2], out[index, row]
         for x in range(target.size):
             target[x] = (
                 line[2 * x + 1]
@@ -63,9 +65,9 @@ def _halve(plane: np.ndarray, out: np.ndarray) -> None:
 
 def halve(level: Level) -> Level:
     """Keep every other sample, on a grid that stays centred so that turning the image changes nothing."""
-    height, width = level.plane.shape
-    out = np.empty(((height + 1) // 2, (width + 1) // 2), np.float32)
-    _halve(read_only(level.plane), out)
+    n_images, height, width = level.planes.shape
+    out = np.empty((n_images, (height + 1) // 2, (width + 1) // 2), np.float32)
+    _halve(read_only(level.planes), out)
     row, col = (at + level.spacing * (1 - side % 2) / 2 for at, side in zip(level.origin, (height, width), strict=True))
     return Level(out, level.sigma, 2 * level.spacing, (row, col))
 

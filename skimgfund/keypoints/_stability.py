@@ -28,7 +28,7 @@ def stability(image: np.ndarray, n_threads: int, *, find: Callable[[np.ndarray, 
     noise, random = np.float32(_LEAST_NOISE + 1.5 * noise_level(gray)), np.random.default_rng(0)
 
     def points_in(view: np.ndarray) -> np.ndarray:
-        return find(view + noise * random.standard_normal(view.shape, np.float32), n_threads)[:, ROW : COL + 1]
+        return find(view + noise * random.standard_normal((1, *view.shape), np.float32), n_threads)[:, ROW : COL + 1]
 
     shape, reference = gray.shape[:2], points_in(gray)
     centre = complex(shape[0] - 1, shape[1] - 1) / 2

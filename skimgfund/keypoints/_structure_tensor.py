@@ -47,9 +47,9 @@ def _multiply(a: np.ndarray, b: np.ndarray, out: np.ndarray) -> None:
 def tensor_response(
     raw: np.ndarray, filters: tuple[np.ndarray, ...], k: float, smallest: bool, start: int, out: np.ndarray
 ) -> None:
-    """Fill `out` with det M - k (trace M)^2, or M's smallest eigenvalue, for the rows from `start` on."""
+    """Fill `out` (n, rows, W) with det M - k (trace M)^2, or M's smallest eigenvalue, from row `start` on."""
     across, along, window = filters
-    height, width = raw.shape[:2]
+    height, width = raw.shape[1:3]
     inner, outer = across.size - 1, window.size - 1
     margin = max(inner, outer)
     grays = np.empty((min(2 * inner + 1, height), width), np.float32)
@@ -57,24 +57,25 @@ def tensor_response(
     line, starts = np.empty(width + 2 * margin, np.float32), np.empty(2 * margin + 1, np.uint64)
     middle, tensor = line[margin : margin + width], np.empty(3 * width, np.float32)
     d_col, d_row = np.empty(width, np.float32), np.empty(width, np.float32)
-    next_product = max(start - outer, 0)
-    next_gray = max(next_product - inner, 0)
-    for row in range(start, start + len(out)):
-        while next_product < min(row + outer + 1, height):
-            while next_gray < min(next_product + inner + 1, height):
-                load_row(raw, next_gray, grays[next_gray % len(grays)])
-                next_gray += 1
-            filter_down(grays, next_product, height, across, EVEN, starts, middle)
-            mirror_margins(line, margin)
-            filter_along(line, margin, along, ODD, starts, d_col)
-            filter_down(grays, next_product, height, along, ODD, starts, middle)
-            mirror_margins(line, margin)
-            filter_along(line, margin, across, EVEN, starts, d_row)
-            target = products[next_product % len(products)]
-            for entry in range(3):
-                _multiply(d_col if entry < 2 else d_row, d_col if entry < 1 else d_row, middle)
+    for index in range(len(raw)):
+        next_product = max(start - outer, 0)
+        next_gray = max(next_product - inner, 0)
+        for row in range(start, start + out.shape[1]):
+            while next_product < min(row + outer + 1, height):
+                while next_gray < min(next_product + inner + 1, height):
+                    load_row(raw[index], next_gray, grays[next_gray % len(grays)])
+                    next_gray += 1
+                filter_down(grays, next_product, height, across, EVEN, starts, middle)
                 mirror_margins(line, margin)
-                filter_along(line, margin, window, EVEN, starts, target[entry * width : (entry + 1) * width])
-            next_product += 1
-        filter_down(products, row, height, window, EVEN, starts, tensor)
-        _measure(tensor, np.float32(k), smallest, out[row - start])
+                filter_along(line, margin, along, ODD, starts, d_col)
+                filter_down(grays, next_product, height, along, ODD, starts, middle)
+                mirror_margins(line, margin)
+                filter_along(line, margin, across, EVEN, starts, d_row)
+                target = products[next_product % len(products)]
+                for entry in range(3):
+                    _multiply(d_col if entry < 2 else d_row, d_col if entry < 1 else d_row, middle)
+                    mirror_margins(line, margin)
+                    filter_along(line, margin, window, EVEN, starts, target[entry * width : (entry + 1) * width])
+                next_product += 1
+            filter_down(products, row, height, window, EVEN, starts, tensor)
+            _measure(tensor, np.float32(k), smallest, out[index, row - start])
