@@ -12,6 +12,7 @@ from scipy import ndimage
 
 from benchmarks.segmentation import bsds
 from skimgfund.segmentation._criteria import PERCEPTUAL
+from skimgfund.segmentation._finishing import to_full_size
 from skimgfund.segmentation._graph import Graph
 from skimgfund.segmentation._merging import merge
 from skimgfund.segmentation._perceptual import Appearance
@@ -29,7 +30,7 @@ def prepare(image, truths):
     seen = Appearance(np.ascontiguousarray(image), 1)
     labels, graph = seen.superpixel_graph(split(image.shape, seen.min_size, seen.must_split), 1, True)
     count = len(graph.moments)
-    labels, _ = seen.to_full_size(labels, np.arange(count, dtype=np.int32), False)
+    labels, _ = to_full_size(seen, labels, np.arange(count, dtype=np.int32), False)
     tables = [np.zeros((count, truth.max() + 1)) for truth in truths]
     for table, truth in zip(tables, truths, strict=True):
         np.add.at(table, (labels, truth), 1 / labels.size)

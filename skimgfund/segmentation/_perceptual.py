@@ -6,16 +6,14 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from skimgfund._core.filters import gradient_channels, resize, smooth
 from skimgfund._core.noise import noise_level
-from skimgfund._core.scale import white_of
 from skimgfund._core.threads import run_tasks, useful_threads
 from skimgfund._kernels.jit import exact_kernel
 from skimgfund._kernels.pixels import raw_pixels, to_float
-from skimgfund.segmentation._criteria import HISTOGRAMS, N_BINS, N_COLUMNS, N_TEXTURES, TEXTURES, VARIANCE, WARD
-from skimgfund.segmentation._graph import END, LENGTH, Graph, build_graph
+from skimgfund.segmentation._criteria import HISTOGRAMS, N_BINS, N_COLUMNS, N_TEXTURES, TEXTURES, WARD
+from skimgfund.segmentation._graph import Graph, build_graph
 from skimgfund.segmentation._merging import merge
 from skimgfund.segmentation._quadtree import exceeds, paint_blocks, rescale
 from skimgfund.segmentation._refinement import refine
@@ -23,14 +21,12 @@ from skimgfund.segmentation._statistics import AREA, MEANS, region_moments, renu
 from skimgfund.segmentation._weights import WEIGHTS
 
 _WORKING_PIXELS = 2**16  # Larger images are judged on a copy of this size; only boundaries need every pixel.
-_SUPERPIXELS = 500
+_SUPERPIXELS, _PIXELS_EACH = 500, 16  # at most, and at least
+_FEWEST_SUPERPIXELS = 64
 _LEAST_CONTRAST = 0.6
 _EDGE_SIGMAS = (0.7, 1.7, 4.0)  # at the full working size
 _ALLOWED_SCATTER = 0.008
-_STIFFNESS = 0.015
-_SLIVER_WIDTH, _SLIVER_SHARE = 3.0, 0.01
-_FLAT = 1e-4  # a standard deviation well under one grey level
-_OWNER_PULL = 60  # pixels
+STIFFNESS = 0.015
 # Linear sRGB to XYZ, each relative to white.
 _TO_XYZ = np.array([[0.43395, 0.37622, 0.18983], [0.21267, 0.71516, 0.07217], [0.01776, 0.10947, 0.87277]], np.float32)
 
@@ -68,24 +64,6 @@ def _add_appearance(lab: np.ndarray, textures: np.ndarray, labels: np.ndarray, o
                 at = np.uint32(position)
                 out[region, HISTOGRAMS + channel * N_BINS + at] += 1 - (position - at)
                 out[region, HISTOGRAMS + channel * N_BINS + at + 1] += position - at
-
-
-def absorb_slivers(graph: Graph, owners: np.ndarray) -> np.ndarray:
-    """Give each small, thin region of a merged graph to the wide neighbour that is most like it.
-
-    Along a strong edge, the pixels that mix both sides differ enough from each to survive any fair threshold.
-    """
-    live = graph.links[:, END] >= 0
-    ends, areas = graph.links[live, END : END + 2], graph.moments[:, AREA]
-    perimeters = np.bincount(ends.ravel(), graph.borders[live, LENGTH].repeat(2), len(owners))
-    is_sliver = (2 * areas < _SLIVER_WIDTH * perimeters) & (areas < _SLIVER_SHARE * areas[np.unique(owners)].sum())
-    pairs = np.concatenate([ends, ends[:, ::-1]])
-    slivers, hosts = pairs[is_sliver[pairs[:, 0]] & ~is_sliver[pairs[:, 1]]].T
-    gaps = np.linalg.norm(graph.moments[slivers, MEANS:TEXTURES] - graph.moments[hosts, MEANS:TEXTURES], axis=1)
-    order, targets = np.argsort(gaps, kind="stable"), np.arange(len(owners), dtype=np.int32)
-    absorbed, first = np.unique(slivers[order], return_index=True)
-    targets[absorbed] = hosts[order[first]]
-    return targets[owners]
 
 
 class Appearance:
@@ -131,10 +109,11 @@ class Appearance:
         """Gather the leaves into a few hundred regions of even colour."""
         labels, count = paint_blocks(rescale(blocks, self.image.shape, self.shape), *self.shape)
         graph = build_graph(labels, region_moments(raw_pixels(self.lab), labels, count))
-        count = renumber(labels, merge(graph, WARD, 3, n_regions=max(_SUPERPIXELS, least), effort=2), 0)
+        wanted = max(min(_SUPERPIXELS, labels.size // _PIXELS_EACH), _FEWEST_SUPERPIXELS, least)
+        count = renumber(labels, merge(graph, WARD, 3, n_regions=wanted, effort=2), 0)
         if refined:
             means = region_moments(raw_pixels(self.lab), labels, count)[:, MEANS:]
-            refine(self.lab, labels, np.arange(count, dtype=np.int32), means, _STIFFNESS + self.noise, 4)
+            refine(self.lab, labels, np.arange(count, dtype=np.int32), means, STIFFNESS + self.noise, 4)
         return labels, count
 
     def _textures_and_edges(self) -> tuple[np.ndarray, np.ndarray]:
@@ -153,30 +132,3 @@ class Appearance:
         *weights, least_colour, colour_power, gain = fitted
         gain *= (1 + self.colourfulness / least_colour) ** -colour_power
         return np.array([*weights, gain, 1 / (self.shape[0] * self.shape[1]), 2 * self.noise**2])
-
-    def to_full_size(
-        self, labels: np.ndarray, owners: np.ndarray, refined: bool, keep_all: bool = True
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Return labels at the image's own size and their owners, with the boundaries between those on its edges."""
-        moments = region_moments(raw_pixels(self.rgb), labels, len(owners))
-        areas, sums = moments[:, [AREA]], moments[:, [AREA]] * moments[:, MEANS:]
-        same_owner = sparse.csr_array((np.ones(len(owners)), (owners, np.arange(len(owners)))))
-        # A small superpixel that joined the wrong side must not hold on to its pixels by its own colour.
-        pull = _OWNER_PULL * self.scale**2
-        means = (sums + pull * (same_owner @ sums)[owners] / (same_owner @ areas)[owners]) / (areas + pull)
-        for axis, (side, full) in reversed(list(enumerate(zip(self.shape, self.image.shape, strict=False)))):
-            if side < full:
-                labels = labels.take(((np.arange(full) + 1) * side - 1) // full, axis=axis)
-        if refined:
-            stiffness = 2 * _STIFFNESS / self.gain + noise_level(self.image) / white_of(self.image.dtype)
-            refine(self.image, labels, owners, means, stiffness, 1 + math.ceil(self.factor), keep_all)
-            step = int(self.factor)
-            sample = labels[::step, ::step].ravel()
-            shares = same_owner @ np.bincount(sample, minlength=len(owners)) / sample.size
-            # Refinement can shrink a region to a sliver or, in a drawing, leave it the twin of its neighbour.
-            shrank = (2 * shares < same_owner @ areas[:, 0] / areas.sum()).any()
-            if not keep_all and (shrank or self.noise < _FLAT):
-                count = renumber(labels, owners, 0)
-                graph = build_graph(labels, region_moments(raw_pixels(self.image), labels, count))
-                owners = absorb_slivers(graph, merge(graph, VARIANCE, self.image.shape[2], threshold=_FLAT))
-        return labels, owners

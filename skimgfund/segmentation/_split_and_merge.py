@@ -8,13 +8,13 @@ import numpy as np
 
 from skimgfund._core.noise import noise_level
 from skimgfund._core.outputs import without_gray_axis
-from skimgfund._core.scale import white_of
 from skimgfund._kernels.jit import read_only
 from skimgfund._kernels.pixels import raw_pixels, to_float
 from skimgfund.segmentation import _criteria
+from skimgfund.segmentation._finishing import absorb_slivers, to_full_size
 from skimgfund.segmentation._graph import Graph, build_graph
 from skimgfund.segmentation._merging import merge
-from skimgfund.segmentation._perceptual import Appearance, absorb_slivers
+from skimgfund.segmentation._perceptual import Appearance
 from skimgfund.segmentation._quadtree import SplitTest, exceeds, paint_blocks, split
 from skimgfund.segmentation._statistics import region_moments, renumber
 
@@ -51,7 +51,7 @@ def _deviation(image: np.ndarray, settings: Settings) -> float:
     """Return the standard deviation within which a block counts as uniform, from the threshold or the noise."""
     if settings.split_threshold is not None:
         return settings.split_threshold * _REACH["std"] / _reach(settings.split_criterion)
-    return _REACH["std"] * max(noise_level(image) / white_of(image.dtype), _LEAST_NOISE)
+    return _REACH["std"] * max(noise_level(image), _LEAST_NOISE)
 
 
 def _ask_each(criterion: Callable[..., Any], pixels: np.ndarray, threshold: float, blocks: np.ndarray) -> np.ndarray:
@@ -99,7 +99,7 @@ def segment(image: np.ndarray, settings: Settings, n_threads: int, *, first: int
         is_free = settings.n_regions is None
         owners = _merge(graph, _criteria.PERCEPTUAL, 3, 1.0, settings, weights=seen.weights())
         owners = absorb_slivers(graph, owners) if is_free else owners
-        labels, owners = seen.to_full_size(labels, owners, settings.refine, keep_all=not is_free)
+        labels, owners = to_full_size(seen, labels, owners, settings.refine, keep_all=not is_free)
     else:
         labels, count = paint_blocks(blocks, *image.shape[:2])
         owners = np.arange(count, dtype=np.int32)
