@@ -24,6 +24,7 @@ _VALUES_PER_CHUNK = 2**20  # keeps a chunk's temporaries in cache
 _WORK_PER_CHUNK = 2e7  # keeps Ctrl-C and the progress bar prompt
 _WORK_PER_CALL = 2e4  # what calling a function of one image costs in Python
 _VALUES_PER_FILE = 2**17  # a guess, since a file's size is not known until it is opened
+_FILES_PER_CHUNK = 48  # so that small ones share a block; large ones are decoded one at a time anyway
 _CHUNKS_PER_REMOTE_TASK = 32
 
 Sink = Callable[[int, Any], None]
@@ -137,6 +138,8 @@ class Batch:
     ) -> None:
         n_threads = thread_count(self.n_jobs, work)
         outer = min(useful_threads(n_threads, work), len(self))
+        if work == math.inf:
+            length = min(max(length, len(self) // (8 * outer)), _FILES_PER_CHUNK)
         inner, length = n_threads // outer, min(length, -(-len(self) // (1 if outer == 1 else 2 * outer)))
         interrupted = False
 

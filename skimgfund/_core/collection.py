@@ -1,6 +1,7 @@
 """The input contract: which objects count as a collection of images, and how each is read."""
 
 import itertools
+import math
 import operator
 import os
 from collections.abc import Iterator, Mapping
@@ -71,7 +72,7 @@ class ImageCollection:
                 block = _as_block(run)
                 check_pixel_count(*block.shape[1:3])
                 block = to_canonical(block, self.level, self.value_range, n_threads)
-            except (OSError, ValueError) as error:
+            except ValueError as error:
                 raise self.blame(index, error) from error
             yield index, block
             index += len(block)
@@ -86,15 +87,23 @@ class ImageCollection:
             where += f" ({path})"
         return (type(error) if isinstance(error, OSError) else ValueError)(f"{where}: {error}")
 
-    def _runs(self) -> Iterator[np.ndarray | list[Any]]:
-        if isinstance(self.items, np.ndarray) or len(self.items) == 1:
+    def _runs(self) -> Iterator[np.ndarray | list[np.ndarray]]:
+        """Decode the images as they are needed, and gather the small ones that follow each other in one shape."""
+        if isinstance(self.items, np.ndarray):
             yield self.items
-            return
-        # Arrays mostly come in long runs of one shape, so they are grouped without a Python call for each.
-        for kind, items in itertools.groupby(self.items, type):
-            for _, group in itertools.groupby(items, _LAYOUT if kind is np.ndarray else id):
-                run = list(group)
-                yield from [run] if kind is np.ndarray and run[0].size < _STACKED_BELOW else ([item] for item in run)
+        elif len(self.items) == 1:
+            yield [self._pixels(0)]
+        else:
+            # Plain arrays are grouped without a Python call for each.
+            arrays = self.items if set(map(type, self.items)) == {np.ndarray} else map(self._pixels, range(len(self)))
+            for (shape, _), run in itertools.groupby(arrays, _LAYOUT):
+                yield from [list(run)] if math.prod(shape) < _STACKED_BELOW else ([array] for array in run)
+
+    def _pixels(self, index: int) -> np.ndarray:
+        try:
+            return as_array(self.items[index])
+        except (OSError, ValueError) as error:
+            raise self.blame(index, error) from error
 
 
 def as_array(item: Any) -> np.ndarray:
@@ -115,7 +124,7 @@ def as_array(item: Any) -> np.ndarray:
 
 def _as_block(run: np.ndarray | list[Any]) -> np.ndarray:
     if isinstance(run, list):
-        run = np.array(run) if len(run) > 1 else as_array(run[0])[np.newaxis]
+        run = np.array(run) if len(run) > 1 else run[0][np.newaxis]
     if run.ndim == 3:
         return run[..., np.newaxis]
     if run.ndim != 4 or run.shape[3] not in (1, 3, 4):
@@ -198,6 +207,6 @@ def table_to_batch(table: np.ndarray, image_shape: ImageShape) -> np.ndarray:
 
 def single_image(image: Any, level: Level, n_jobs: int | None = 1) -> np.ndarray:
     """Return one array, path or PIL image in canonical form (H, W, 1 or 3), for functions of one image."""
-    block = _as_block([image])
+    block = _as_block(as_array(image)[np.newaxis])
     check_pixel_count(block.shape[1], block.shape[2])
     return to_canonical(block, level, None, n_jobs)[0]

@@ -26,8 +26,7 @@ METRICS = {
 HISTOGRAM_METRICS = ("chi2", "intersection", "hellinger")
 _ARRAYS = ("rows", "squares", "codes", "steps", "errors")
 _FEW_QUERIES = 4
-_OVERFLOW = 1e36  # a squared length whose products float32 may not hold
-_QUERY_TILE, _ROW_TILE = 512, 4096
+_QUERY_TILE = 512
 
 
 def _prepared(rows: np.ndarray, metric: str | None, dtype: np.dtype) -> tuple[np.ndarray, np.ndarray]:
@@ -94,10 +93,7 @@ def nearest(
         prepared = _prepared(queries[tile], None if indexed else index["metric"], index["rows"].dtype)
         found_sums, found = (np.hstack(parts) for parts in zip(*_scan(index, *prepared, k, n_threads), strict=True))
         order = np.lexsort((found, found_sums))[:, :k]
-        sums[tile], positions[tile] = (
-            np.take_along_axis(found_sums, order, 1),
-            np.take_along_axis(found, order, 1),
-        )
+        sums[tile], positions[tile] = (np.take_along_axis(part, order, 1) for part in (found_sums, found))
     if not np.isfinite(sums[:, -1]).all():
         raise ValueError("The features are too large for their distances to be computed. Scale them down.")
     return _from_sums(sums, index["metric"]), positions
@@ -110,31 +106,18 @@ def _scan(
     rows, squares, codes, steps, errors = (read_only(index[name]) for name in _ARRAYS)
     form = METRICS[index["metric"]][1]
 
-    def empty_heaps() -> tuple[np.ndarray, np.ndarray]:
-        return np.full((len(queries), k), np.inf), np.zeros((len(queries), k), np.int64)
-
     def scan_strip(start: int, stop: int) -> tuple[np.ndarray, np.ndarray]:
-        sums, found = empty_heaps()
-        if len(codes) == 0:
-            kernels.scan_all(queries, query_squares, rows, squares, form, sums, found, start, stop)
+        sums, found = np.full((len(queries), k), np.inf), np.zeros((len(queries), k), np.int64)
+        if len(codes) == 0 or len(queries) > _FEW_QUERIES:
+            scan = kernels.scan_cosines if len(codes) else kernels.scan_all
+            scan(queries, query_squares, rows, squares, form, sums, found, start, stop)
         else:
             compact = codes, steps, errors
-            for q, query in enumerate(queries):
-                kernels.scan_codes(
-                    query, query_squares[q], rows, squares, compact, form, sums[q], found[q], start, stop
-                )
+            for query, square, values, positions in zip(queries, query_squares, sums, found, strict=True):
+                kernels.scan_codes(query, square, rows, squares, compact, form, values, positions, start, stop)
         return sums, found
 
-    if len(codes) == 0 or len(queries) <= _FEW_QUERIES or max(squares.max(), query_squares.max()) > _OVERFLOW:
-        return run_strips(scan_strip, len(rows), n_threads, 0.05 * len(queries) * rows.size)
-    sums, found = empty_heaps()
-    buffer = np.empty(len(queries) * min(_ROW_TILE, len(rows)), rows.dtype)
-    for start in range(0, len(rows), _ROW_TILE):
-        tile = rows[start : start + _ROW_TILE]
-        products = buffer[: len(queries) * len(tile)].reshape(len(tile), -1)
-        np.matmul(tile, queries.T, out=products)
-        kernels.scan_products(queries, query_squares, rows, squares, products, form, sums, found, start)
-    return [(sums, found)]
+    return run_strips(scan_strip, len(rows), n_threads, 0.03 * len(queries) * rows.size)
 
 
 def distances_to(index: Index, query: np.ndarray, positions: np.ndarray) -> np.ndarray:

@@ -6,11 +6,12 @@ a max-heap of (distance, position), so the result is exact and ties go to the ea
 
 import numpy as np
 
+from skimgfund._kernels.cosines import ROWS_AT_ONCE, UNIT, fill_cosines, largest_error, pack_directions, round_direction
 from skimgfund._kernels.flags import flag_buffers, list_flags
 from skimgfund._kernels.jit import exact_helper, helper, kernel
 
 SQUARED, SQUARED_ON_SPHERE, CHI2, MANHATTAN = range(4)
-_UNDERFLOW = 1e-35  # more than a float32 product loses by being too small to hold
+_KEEP = 1 - 1e-9  # room for the rounding of float64 sums
 
 
 @helper
@@ -40,10 +41,8 @@ def _offer(values: np.ndarray, positions: np.ndarray, value: float, position: in
     at = 0
     while 2 * at + 1 < values.size:
         child = 2 * at + 1
-        if child + 1 < values.size and (values[child + 1], positions[child + 1]) > (
-            values[child],
-            positions[child],
-        ):
+        other = min(child + 1, values.size - 1)
+        if (values[other], positions[other]) > (values[child], positions[child]):
             child += 1
         if values[child] <= value:
             break
@@ -104,35 +103,45 @@ def scan_codes(
 
 
 @helper
-def _flag_contenders(products: np.ndarray, half_square: float, needed: np.ndarray, flags: np.ndarray) -> None:
-    for q in range(products.size):
-        flags[q] = products[q] - half_square >= needed[q]
+def _flag_contenders(
+    cosines: np.ndarray, slack: float, scales: np.ndarray, square: float, needed: np.ndarray, flags: np.ndarray
+) -> None:
+    length, half = np.sqrt(square), 0.5 * _KEEP * square
+    for q in range(scales.size):
+        flags[q] = (cosines[q] + slack) * scales[q] * length - half >= needed[q]
 
 
 @kernel
-def scan_products(
+def scan_cosines(
     queries: np.ndarray,
     query_squares: np.ndarray,
     rows: np.ndarray,
     squares: np.ndarray,
-    products: np.ndarray,
     form: int,
     values: np.ndarray,
     positions: np.ndarray,
     start: int,
+    stop: int,
 ) -> None:
-    """Scan the rows from `start` on, given their products (rows, queries) as BLAS rounded them."""
-    keep = 1 - 2 * np.finfo(products.dtype).eps * (rows.shape[1] + 4)
-    needed, (flags, found) = np.empty(len(queries), products.dtype), flag_buffers(len(queries))
+    """Scan for many queries at once. A bound on the cosine from above is one on the distance from below."""
+    packed, slack = pack_directions(queries, query_squares), largest_error(rows.shape[1]) * UNIT**2
+    rounded = np.zeros((ROWS_AT_ONCE, 2 * packed.shape[1]), np.int16)
+    cosines = np.zeros((ROWS_AT_ONCE, len(packed) * packed.shape[2]), np.int32)
+    scales, needed, (flags, found) = np.empty(len(queries)), np.empty(len(queries)), flag_buffers(len(queries))
     for q in range(len(queries)):
-        needed[q] = 0.5 * (keep * query_squares[q] - values[q, 0]) - _UNDERFLOW
-    for i in range(start, start + len(products)):
-        _flag_contenders(products[i - start], products.dtype.type(0.5 * keep * squares[i]), needed, flags)
-        for n in range(list_flags(flags, found)):
-            q = found[n]
-            value = distance(queries[q], rows[i], form, (query_squares[q] == 0) != (squares[i] == 0))
-            _offer(values[q], positions[q], value, i)
-            needed[q] = 0.5 * (keep * query_squares[q] - values[q, 0]) - _UNDERFLOW
+        scales[q], needed[q] = np.sqrt(query_squares[q]) / UNIT**2, -np.inf
+    for first in range(start, stop, ROWS_AT_ONCE):
+        last = min(first + ROWS_AT_ONCE, stop)
+        for i in range(first, last):
+            round_direction(rows[i], squares[i], rounded[i - first])
+        fill_cosines(packed, rounded, cosines)
+        for i in range(first, last):
+            _flag_contenders(cosines[i - first], slack, scales, squares[i], needed, flags)
+            for n in range(list_flags(flags, found)):
+                q = found[n]
+                value = distance(queries[q], rows[i], form, (query_squares[q] == 0) != (squares[i] == 0))
+                _offer(values[q], positions[q], value, i)
+                needed[q] = 0.5 * (_KEEP * query_squares[q] - values[q, 0])
 
 
 @kernel

@@ -58,6 +58,14 @@ def test_the_bounds_hold_where_float32_products_fail(scale, offset, n_queries):
     assert_array_equal(positions, cdist(rows[-n_queries:], rows).argsort(kind="stable")[:, :5])
 
 
+@pytest.mark.parametrize("width", [1, 7, 64, 1001])
+def test_rows_closer_together_than_the_rounding_of_their_cosines_are_ranked_exactly(width):
+    random = np.random.default_rng(width)
+    rows = random.standard_normal(width) + 1e-4 * random.standard_normal((500, width))
+    positions = nearest(build_index(rows, "euclidean"), rows[:37], 9, 2)[1]
+    assert_array_equal(positions, cdist(rows[:37], rows).argsort(kind="stable")[:, :9])
+
+
 @pytest.mark.parametrize("metric", ["cosine", "chi2", "intersection", "hellinger"])
 def test_a_row_of_zeros_is_like_nothing_else(metric):
     rows = np.array([[1.0, 2], [0, 0]])
