@@ -85,23 +85,22 @@ class Batch:
         *,
         cost: float = 1.0,
         output_size: int = 0,
+        overhead: float = 0.0,
         extras: Sequence[Any] | None = None,
     ) -> np.ndarray:
         """Join `function(block, n_threads)` over blocks (n, H, W, C); it returns one array an image.
 
         The result is one array if all of their shapes agree, and a 1-D object array otherwise.
-        `output_size` is the number of values that an image gives, where that does not follow from its size.
+        `output_size` is the number of values that an image gives, where that does not follow from its size, and
+        `overhead` the nanoseconds that it takes whatever its size.
         """
         check_output_size((len(self), output_size), 4, "The result", OUTPUT_REMEDY)
         stack = Stack(len(self))
-        self.run(function, stack.put, cost=cost + output_size / self._values_per_image, extras=extras)
+        self.run(function, stack.put, cost=cost + (output_size + overhead) / self._values_per_image, extras=extras)
         return stack.result()
 
-    def stack_images(
-        self, function: Callable[..., np.ndarray], *, cost: float = 1.0, overhead: float = 0.0, **options: Any
-    ) -> np.ndarray:
-        """Like `stack`, for a function of one image as in `map` that takes `overhead` nanoseconds more a call."""
-        cost += overhead / self._values_per_image
+    def stack_images(self, function: Callable[..., np.ndarray], *, cost: float = 1.0, **options: Any) -> np.ndarray:
+        """Like `stack`, for a function of one image as in `map`."""
         return self._for_each(cost).stack(partial(_each_image_stacked, function), cost=cost, **options)
 
     def run(
@@ -146,7 +145,8 @@ class Batch:
         def run_chunk(number: int) -> None:
             nonlocal interrupted
             try:
-                for index, count, result in _results(function, *self._chunk(number * length, length, extras), inner):
+                chunk = _chunk(self.images, extras, number * length, length)
+                for index, count, result in _results(function, *chunk, inner):
                     deliver(number * length + index, count, result)
                     if interrupted:
                         return
@@ -160,20 +160,15 @@ class Batch:
         self, function: Callable[..., Any], deliver: Deliver, length: int, extras: Sequence[Any] | None
     ) -> None:
         n_workers = max(joblib.effective_n_jobs(self.n_jobs), 1)
-        length = min(length * _CHUNKS_PER_REMOTE_TASK, -(-len(self) // (4 * n_workers)))
-        starts = range(0, len(self), length)
+        span = min(length * _CHUNKS_PER_REMOTE_TASK, -(-len(self) // (4 * n_workers)))
+        starts = range(0, len(self), span)
         # One tuple, because Dask would scatter large arguments, and those die with the worker that has them.
-        tasks = (joblib.delayed(_run_task)((function, *self._chunk(i, length, extras))) for i in starts)
+        tasks = (joblib.delayed(_run_task)((function, length, *_chunk(self.images, extras, i, span))) for i in starts)
         streaming = "generator" if get_active_backend()[0].supports_return_generator else "list"
         with joblib.Parallel(n_jobs=self.n_jobs, batch_size=1, return_as=streaming) as parallel:
             for start, results in zip(starts, parallel(tasks), strict=True):
                 for index, count, result in results:
                     deliver(start + index, count, result)
-
-    def _chunk(
-        self, start: int, length: int, extras: Sequence[Any] | None
-    ) -> tuple[ImageCollection, Sequence[Any] | None]:
-        return self.images.part(start, start + length), None if extras is None else extras[start : start + length]
 
     def _for_each(self, cost: float) -> "Batch":
         """Return the batch without threads if its images are so small that threads would only fight for the GIL."""
@@ -199,6 +194,12 @@ def _has_remote_backend() -> bool:
     return not getattr(backend, "supports_sharedmem", False) and not backend.nesting_level
 
 
+def _chunk(
+    images: ImageCollection, extras: Sequence[Any] | None, start: int, length: int
+) -> tuple[ImageCollection, Sequence[Any] | None]:
+    return images.part(start, start + length), None if extras is None else extras[start : start + length]
+
+
 def _results(
     function: Callable[..., Any], images: ImageCollection, extras: Sequence[Any] | None, n_threads: int
 ) -> Iterator[tuple[int, int, Any]]:
@@ -211,8 +212,13 @@ def _results(
         yield index, len(block), result
 
 
-def _run_task(task: tuple[Callable[..., Any], ImageCollection, Sequence[Any] | None]) -> list[Any]:
-    return list(_results(*task, 1))
+def _run_task(task: tuple[Callable[..., Any], int, ImageCollection, Sequence[Any] | None]) -> list[Any]:
+    function, length, images, extras = task
+    return [
+        (start + index, count, result)
+        for start in range(0, len(images), length)
+        for index, count, result in _results(function, *_chunk(images, extras, start, length), 1)
+    ]
 
 
 def _each_image(function: Callable[..., Any], block: np.ndarray, n_threads: int, *extras: Any) -> list[Any]:

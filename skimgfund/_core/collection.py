@@ -97,7 +97,10 @@ class ImageCollection:
             # Plain arrays are grouped without a Python call for each.
             arrays = self.items if set(map(type, self.items)) == {np.ndarray} else map(self._pixels, range(len(self)))
             for (shape, _), run in itertools.groupby(arrays, _LAYOUT):
-                yield from [list(run)] if math.prod(shape) < _STACKED_BELOW else ([array] for array in run)
+                if math.prod(shape) < _STACKED_BELOW:
+                    yield list(run)
+                else:
+                    yield from ([array] for array in run)
 
     def _pixels(self, index: int) -> np.ndarray:
         try:

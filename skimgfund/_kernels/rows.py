@@ -6,8 +6,7 @@ from skimgfund._kernels.jit import kernel
 
 
 @kernel
-def column_means(rows: np.ndarray) -> np.ndarray:
-    """Return the mean row."""
+def _column_means(rows: np.ndarray) -> np.ndarray:
     total = np.zeros(rows.shape[1])
     first = rows[0]
     for row in rows:
@@ -30,6 +29,15 @@ def subtract_row(rows: np.ndarray, mean: np.ndarray) -> np.ndarray:
             total += difference * difference
         squares[i] = total
     return squares
+
+
+def center_rows(rows: np.ndarray) -> tuple[np.ndarray, float]:
+    """Subtract the mean row in place, and return it with the sum of squares that is left."""
+    mean = _column_means(rows)
+    total = float(subtract_row(rows, mean).sum())
+    if not np.isfinite(total):
+        raise ValueError("The values are too large for their variance to be computed. Scale them down.")
+    return mean, total
 
 
 @kernel

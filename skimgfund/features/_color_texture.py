@@ -95,20 +95,20 @@ class ColorTextureTransformer(NamedFeaturesMixin, StatelessEstimator):
         self.n_jobs = n_jobs
         self.verbose = verbose
 
-    def _describe(self, image: np.ndarray, n_threads: int) -> np.ndarray:
-        block = image[np.newaxis]
+    def _describe(self, block: np.ndarray, n_threads: int) -> np.ndarray:
         colors = count_bins(block, _COLOR_BINS, (_BANDS, 1), n_threads).astype(np.float32) ** np.float32(_COLOR_POWER)
-        interpolation = "area" if min(image.shape[:2]) >= _TEXTURE_SIDE else "bilinear"
+        interpolation = "area" if min(block.shape[1:3]) >= _TEXTURE_SIDE else "bilinear"
         gray = resize(block, (_TEXTURE_SIDE,) * 2, interpolation, n_threads, gray=True)
-        textures = np.zeros((1, *_SHAPES["texture"]), np.float32)
+        textures = np.zeros((len(block), *_SHAPES["texture"]), np.float32)
         _count_textures(gradient_channels(gray, (_TEXTURE_CELLS,) * 2, _ORIENTATIONS), textures)
         layout = gradient_channels(resize(gray, (_LAYOUT_SIDE,) * 2, "area"), _LAYOUT_GRID, _ORIENTATIONS)
         normalize_cells(layout, 0.0, 0.2)
-        parts = [part.reshape(1, -1) for part in (colors, np.sqrt(textures), layout)]
-        parts = [normalize_rows(part - part.sum() / part.size if self.center else part, "l2")[0] for part in parts]
-        return np.concatenate(
-            [np.float32(getattr(self, name)) * part for name, part in zip(_SHAPES, parts, strict=True)]
-        )
+        parts = []
+        for name, values in zip(_SHAPES, (colors, np.sqrt(textures), layout), strict=True):
+            rows = values.reshape(len(block), -1)
+            rows = rows - rows.mean(axis=1, keepdims=True) if self.center else rows
+            parts.append(np.float32(getattr(self, name)) * normalize_rows(rows, "l2"))
+        return np.hstack(parts)
 
     def transform(self, X: Any) -> np.ndarray:
         """Compute the description.
@@ -123,7 +123,7 @@ class ColorTextureTransformer(NamedFeaturesMixin, StatelessEstimator):
         ndarray of shape (n_images, 752)
             float32.
         """
-        return self._images(X).stack_images(self._describe, overhead=3e5)
+        return self._images(X).stack(self._describe, overhead=3e5)
 
     def _feature_names(self) -> list[str]:
         return ["_".join([name, *map(str, at)]) for name, shape in _SHAPES.items() for at in np.ndindex(shape)]

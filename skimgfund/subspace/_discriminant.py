@@ -7,7 +7,7 @@ from scipy import sparse
 
 from skimgfund._core.limits import check_matrix_side
 from skimgfund._kernels.eigen import fix_signs, leading_eigenpairs
-from skimgfund._kernels.rows import column_means, subtract_row
+from skimgfund._kernels.rows import center_rows
 
 # Without shrinkage this much stands in for it, so that a direction with no within-class variance is
 # taken as the most telling one and not as a division by zero.
@@ -39,11 +39,8 @@ def fisher_axes(rows: np.ndarray, codes: np.ndarray, shrinkage: float | str | No
     check_matrix_side(rows.shape, "Put Eigenfaces or an ImageResizer first.")
     rows = rows.astype(float, copy=False)
     n_rows, n_features = rows.shape
-    mean, counts = column_means(rows), np.bincount(codes)
-    priors = counts / n_rows
-    total = subtract_row(rows, mean).sum() / n_rows
-    if not np.isfinite(total):
-        raise ValueError("The values are too large for their variance to be computed. Scale them down.")
+    (mean, total), counts = center_rows(rows), np.bincount(codes)
+    priors, total = counts / n_rows, total / n_rows
     offsets = sparse.csr_array((1 / counts[codes], (codes, np.arange(n_rows)))) @ rows
     for row, code in zip(rows, codes, strict=True):
         row -= offsets[code]

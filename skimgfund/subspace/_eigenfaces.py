@@ -11,7 +11,7 @@ from skimgfund._core.collection import ImageShape
 from skimgfund._core.limits import check_output_size
 from skimgfund._core.parameters import BOOLEAN, NONE, check_parameters, integer, is_integer, number
 from skimgfund._core.rows import RowEstimator
-from skimgfund._kernels.rows import column_means, subtract_row
+from skimgfund._kernels.rows import center_rows, subtract_row
 from skimgfund.subspace._principal import count_for_fraction, principal_axes
 
 _BYTES_AT_ONCE = 2**29
@@ -165,10 +165,7 @@ class Eigenfaces(NamedFeaturesMixin, RowEstimator):
         return self
 
     def _learn(self, rows: np.ndarray, in_parts: bool) -> None:
-        n_samples, mean = len(rows), column_means(rows)
-        total = float(subtract_row(rows, mean).sum())
-        if not np.isfinite(total):
-            raise ValueError("The values are too large for their variance to be computed. Scale them down.")
+        n_samples, (mean, total) = len(rows), center_rows(rows)
         noise = np.finfo(rows.dtype).eps / 4 * np.sqrt(np.mean(mean**2) + total / rows.size)
         if hasattr(self, "components_"):
             # The earlier samples are stood in for by rows with the same scatter.

@@ -27,28 +27,35 @@ def test_scores_equal_the_naive_reference(image, height, width, center):
         )
 
 
+# Small templates are summed directly, and larger ones go through the FFT.
+SIDES = [7, 15]
+
+
+@pytest.mark.parametrize("side", SIDES)
 @pytest.mark.parametrize(("scale", "offset"), [(1, 0), (1, 1e12), (1e-30, 0), (1e100, 0)])
-def test_offset_and_scale_cost_no_accuracy_across_tiles(scale, offset):
-    image = np.random.default_rng(0).integers(0, 256, (500, 830)).astype(float)
-    image[100:300, 200:600] = 17
-    scores = sg.match_template(image * scale + offset, image[50:57, 60:65] * scale + offset)
-    assert_allclose(scores, naive_match(image, image[50:57, 60:65]), atol=1e-4)
-    assert not scores[100:294, 200:596].any()
+def test_offset_and_scale_cost_no_accuracy_across_tiles(scale, offset, side):
+    image = np.random.default_rng(0).integers(0, 256, (400, 430)).astype(float)
+    image[100:300, 120:400] = 17
+    template = image[50 : 50 + side, 60 : 58 + side]
+    scores = sg.match_template(image * scale + offset, template * scale + offset)
+    assert_allclose(scores, naive_match(image, template), atol=1e-4)
+    assert not scores[100 : 301 - side, 120 : 403 - side].any()
     assert np.abs(scores).max() <= 1
 
 
-def test_faint_detail_beside_strong_contrast_is_accurate():
+@pytest.mark.parametrize("side", SIDES)
+def test_faint_detail_beside_strong_contrast_is_accurate(side):
     image = np.random.default_rng(0).integers(0, 2, (200, 300)).astype(np.uint16)
     image[:, 150:] += 65000
-    assert_allclose(
-        sg.match_template(image, image[20:28, 30:38]), naive_match(image, image[20:28, 30:38].astype(float)), atol=2e-3
-    )
+    template = image[20 : 20 + side, 30 : 30 + side]
+    assert_allclose(sg.match_template(image, template), naive_match(image, template.astype(float)), atol=2e-3)
 
 
-def test_threads_change_nothing():
+@pytest.mark.parametrize("side", SIDES)
+def test_threads_change_nothing(side):
     image = np.random.default_rng(0).random((900, 800))
     assert_array_equal(
-        sg.match_template(image, image[:9, :9], n_jobs=3), sg.match_template(image, image[:9, :9], n_jobs=1)
+        sg.match_template(image, image[:side, :side], n_jobs=3), sg.match_template(image, image[:side, :side], n_jobs=1)
     )
 
 

@@ -46,7 +46,7 @@ def test_counts_equal_exact_arithmetic(image, bins, grid):
 
 
 @pytest.mark.parametrize(
-    "bins", [(12, 3, 8), (16, 16, 16), (256, 1, 1), (1, 256, 1), (1, 1, 256), (255, 51, 5), (43, 7, 9)]
+    "bins", [(12, 3, 8), (128, 128, 4), (17, 64, 128), (256, 1, 1), (1, 256, 1), (1, 1, 256), (255, 51, 5), (43, 7, 9)]
 )
 def test_every_uint8_colour_is_binned_exactly(bins):
     red, green, blue = np.indices((256, 256, 256), np.int32).reshape(3, 4096, 4096)

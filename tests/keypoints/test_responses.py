@@ -33,14 +33,25 @@ def test_both_measures_equal_the_naive_reference(image, sigma, gradient, gradien
     assert_allclose(smallest, np.linalg.eigvalsh(tensor)[..., 0], atol=1e-4 * trace.max() + 1e-9)
 
 
-@given(images(), st.sampled_from([1, 3, 5, 31]))
-def test_moravec_equals_the_naive_reference(image, size):
+def naive_moravec(image, size):
     margin = size // 2 + 1
     padded = np.pad(luma(image), margin, mode="symmetric")
     shifts = [shift for shift in np.argwhere(np.ones((3, 3))) - 1 if shift.any()]
     sums = [ndimage.uniform_filter((np.roll(padded, shift, (0, 1)) - padded) ** 2, size) * size**2 for shift in shifts]
-    expected = np.min(sums, axis=0)[margin:-margin, margin:-margin]
-    assert_allclose(sg.MoravecCornerDetector(size).response([image])[0], expected, rtol=1e-4, atol=1e-6)
+    return np.min(sums, axis=0)[margin:-margin, margin:-margin]
+
+
+@given(images(), st.sampled_from([1, 3, 5, 31]))
+def test_moravec_equals_the_naive_reference(image, size):
+    assert_allclose(
+        sg.MoravecCornerDetector(size).response([image])[0], naive_moravec(image, size), rtol=1e-4, atol=1e-6
+    )
+
+
+def test_moravec_is_right_across_bands_and_strips():
+    image = np.random.default_rng(0).random((403, 350))
+    actual = sg.MoravecCornerDetector(5, n_jobs=3).response([image])[0]
+    assert_allclose(actual, naive_moravec(image, 5), rtol=1e-4, atol=1e-6)
 
 
 def test_moravec_on_a_dot_a_corner_and_an_edge():

@@ -30,6 +30,18 @@ def test_equalizing_gives_the_share_of_values_no_larger(image):
         assert_allclose(normalized(same, "equalize"), expected, atol=1e-6)
 
 
+@pytest.mark.parametrize("dtype", [np.uint8, np.uint16, np.float32])
+def test_a_large_image_is_normalised_alike_in_strips(dtype):
+    image = np.random.default_rng(0).integers(0, 256, (701, 1003)) ** 2 // 255
+    for method, expected in {
+        "equalize": stats.rankdata(image, "max").reshape(image.shape) / image.size,
+        "standardize": stats.zscore(image, None),
+    }.items():
+        one, three = (sg.IntensityNormalizer(method, n_jobs=n).transform([image.astype(dtype)])[0] for n in (1, 3))
+        assert_array_equal(one, three)
+        assert_allclose(one, expected, atol=1e-5)
+
+
 def test_tan_triggs_follows_the_paper():
     image = np.random.default_rng(0).integers(0, 256, (30, 26, 3), np.uint8)
     inner, outer = (ndimage.gaussian_filter(luma(image) ** 0.2, sigma, truncate=3) for sigma in (1, 2))
@@ -69,6 +81,34 @@ def test_a_quarter_turn_of_the_grid_turns_the_image_back(name, image):
     height, width = image.shape[:2]
     region = sg.sample_region(image, ((height - 1) / 2, (width - 1) / 2), (width, height), angle=90, interpolation=name)
     assert_allclose(region, np.rot90(unit_scale(image), -1), atol=1e-5)
+
+
+def naive_bicubic(pixels, rows, cols):
+    def weights(positions, size):
+        taps = np.arange(-1, size + 2)
+        d = np.abs(positions.clip(0, size - 1)[..., np.newaxis] - taps)
+        return np.where(d < 1, 1.5 * d**3 - 2.5 * d**2 + 1, (-0.5 * d**3 + 2.5 * d**2 - 4 * d + 2) * (d < 2))
+
+    padded = np.pad(np.atleast_3d(pixels), ((1, 2), (1, 2), (0, 0)), mode="edge")
+    return np.einsum(
+        "abr,rck,abc->abk", weights(rows, len(pixels)), padded, weights(cols, pixels.shape[1]), optimize=True
+    )
+
+
+@given(images(), st.sampled_from([(1, 1), (3, 700), (90, 13)]), st.floats(0.02, 2))
+def test_bicubic_sampling_equals_the_naive_reference(image, shape, scale):
+    down, across = scale * (np.indices(shape) - (np.reshape(shape, (2, 1, 1)) - 1) / 2)
+    expected = naive_bicubic(unit_scale(image), 3.3 + 0.8 * down - 0.6 * across, 4.1 + 0.6 * down + 0.8 * across)
+    angle = np.rad2deg(np.arctan2(0.6, 0.8))
+    actual = sg.sample_region(image, (3.3, 4.1), shape, angle=angle, scale=scale, interpolation="bicubic")
+    assert_allclose(np.atleast_3d(actual), expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("name", ["nearest", "bilinear", "bicubic"])
+def test_sampling_does_not_depend_on_threads(name):
+    image = np.random.default_rng(0).integers(0, 256, (300, 200, 3), np.uint8)
+    one, three = (sg.sample_region(image, (99, 77), (601, 533), angle=17, interpolation=name, n_jobs=n) for n in (1, 3))
+    assert_array_equal(one, three)
 
 
 def test_bicubic_sampling_is_exact_on_a_parabola():
