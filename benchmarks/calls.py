@@ -73,19 +73,26 @@ def opencv_hsv(image):
     return cv2.calcHist([hsv], [0, 1, 2], None, [12, 3, 8], [0, hues, 0, top, 0, top])
 
 
-def third(X):
-    return X.shape[1] // 3, X.shape[2] // 3
+def to_unit(image):
+    """What an OpenCV user must do last to get our output, which is float32 on 0..1."""
+    white = np.iinfo(image.dtype).max if image.dtype.kind == "u" else 1
+    return image if white == 1 else cv2.addWeighted(image, 1 / white, image, 0, 0, dtype=cv2.CV_32F)
+
+
+def resizing(divisor):
+    def size(X):
+        return X.shape[1] // divisor, X.shape[2] // divisor
+
+    def opencv(X):
+        return [cv2.resize(image, size(X)[::-1], interpolation=cv2.INTER_AREA) for image in X]
+
+    return lambda X: sg.ImageResizer(size(X)).transform(X), "`resize`, area", opencv, True, 1
 
 
 # For each call: ours, the peer's name, the peer, whether it takes colour, and the speed-up wanted.
 CALLS = {
-    "`ImageResizer`, to a third": (
-        lambda X: sg.ImageResizer(third(X)).transform(X),
-        "`resize`, area",
-        lambda X: [cv2.resize(image, third(X)[::-1], interpolation=cv2.INTER_AREA) for image in X],
-        True,
-        1,
-    ),
+    "`ImageResizer`, to a third": resizing(3),
+    "`ImageResizer`, to a half": resizing(2),
     "`IntensityNormalizer()`": (
         sg.IntensityNormalizer().transform,
         "`meanStdDev` + `addWeighted`",
@@ -181,6 +188,24 @@ CALLS = {
 }
 
 
+# The calls above whose peer keeps its input's dtype, and so may write as little as a quarter of the bytes.
+NARROWER = (
+    "`ImageResizer`, to a half",
+    '`IntensityNormalizer("equalize")`',
+    "`gaussian_pyramid`",
+    "`sample_region`, turned",
+)
+
+
+def with_float_output(name):
+    ours, peer_name, peer, colour, target = CALLS[name]
+
+    def converted(X):
+        return [list(map(to_unit, result)) if isinstance(result, list) else to_unit(result) for result in peer(X)]
+
+    return ours, f"{peer_name}, then to float32", converted, colour, target
+
+
 def cell(ours, peer, target):
     our_time, peer_time = median_times(ours, peer, brief=True)
     return f"{peer_time / our_time:.1f}x" if peer_time >= target * our_time else f"**{peer_time / our_time:.2f}x**"
@@ -268,7 +293,7 @@ def by_container():
 
 
 def speed():
-    yield from by_size_and_dtype(CALLS)
+    yield from by_size_and_dtype(CALLS | {f"{name} again": with_float_output(name) for name in NARROWER})
     yield from against_scikit_image()
     yield from by_container()
 

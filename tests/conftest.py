@@ -13,7 +13,7 @@ def _numba_cache_folder():
     digest = hashlib.sha256(os.environ.get("NUMBA_BOUNDSCHECK", "").encode())
     for path in sorted((ROOT / "skimgfund").rglob("*.py")):
         source = path.read_bytes()
-        if b"_kernels.jit" in source:
+        if path.parent.name == "_kernels" or b"_kernels.jit" in source:
             digest.update(source)
     return ROOT / ".numba_cache" / digest.hexdigest()[:16]
 

@@ -90,7 +90,8 @@ def test_an_image_gives_the_same_result_alone(case):
         assert_same({"": together[1]}, {"": alone[0]}, 1e-5)
 
 
-def test_threads_change_nothing(case):
+def test_threads_change_nothing(case, monkeypatch):
+    monkeypatch.setattr("skimgfund._core.threads.WORK_PER_THREAD", 1)
     fitted, methods, _ = case
     many = scenes(70, seed=2)[0]
     serial, threaded = (clone(fitted).set_params(n_jobs=n_jobs).fit(TRAIN, LABELS) for n_jobs in (1, 3))

@@ -1,5 +1,6 @@
 """The input contract: which objects count as a collection of images, and how each is read."""
 
+import io
 import itertools
 import math
 import operator
@@ -23,6 +24,7 @@ from skimgfund._core.scale import Level, ValueRange, to_canonical
 ImageShape = tuple[int, ...] | None
 
 _PATH_TYPES = (str, os.PathLike)
+_MEANT_AS_IMAGES = (*_PATH_TYPES, Image.Image, bytes, io.IOBase)
 _STACKED_BELOW = 2**15  # Arrays with fewer values are copied into blocks, to share the cost of a call.
 _LAYOUT = operator.attrgetter("shape", "dtype")
 _WAYS_OUT = (
@@ -98,7 +100,7 @@ class ImageCollection:
             arrays = self.items if set(map(type, self.items)) == {np.ndarray} else map(self._pixels, range(len(self)))
             for (shape, _), run in itertools.groupby(arrays, _LAYOUT):
                 if math.prod(shape) < _STACKED_BELOW:
-                    yield list(run)
+                    yield from _gathered(run)
                 else:
                     yield from ([array] for array in run)
 
@@ -107,6 +109,17 @@ class ImageCollection:
             return as_array(self.items[index])
         except (OSError, ValueError) as error:
             raise self.blame(index, error) from error
+
+
+def _gathered(run: Iterator[np.ndarray]) -> Iterator[list[np.ndarray]]:
+    """Yield the run as one list. The images before an unreadable one are yielded too, so the first fault is named."""
+    arrays: list[np.ndarray] = []
+    try:
+        arrays.extend(run)
+    except (OSError, ValueError):
+        yield arrays
+        raise
+    yield arrays
 
 
 def as_array(item: Any) -> np.ndarray:
@@ -119,6 +132,8 @@ def as_array(item: Any) -> np.ndarray:
         return pil_to_array(item)
     if np.ma.is_masked(item):
         raise ValueError("The image has masked pixels; fill them first.")
+    if isinstance(item, bytes | io.IOBase):
+        raise ValueError("Got the bytes or the stream of a file. Pass its path, or open it with PIL.Image.open.")
     pixels = np.asarray(item)
     if pixels.ndim == 0:
         raise ValueError(f"Expected an array, a path or a PIL image; got {item!r:.60}.")
@@ -138,7 +153,7 @@ def _as_block(run: np.ndarray | list[Any]) -> np.ndarray:
 def _is_image(item: Any) -> bool:
     if isinstance(item, (list, tuple)):
         return len(item) > 0 and np.ndim(item[0]) > 0
-    return getattr(item, "ndim", 0) >= 2 or isinstance(item, (*_PATH_TYPES, Image.Image))
+    return getattr(item, "ndim", 0) >= 2 or isinstance(item, _MEANT_AS_IMAGES)
 
 
 def _fits(shape: tuple[int, ...], image_shape: ImageShape) -> bool:
@@ -175,6 +190,8 @@ def find_images(X: Any, image_shape: ImageShape) -> np.ndarray | list[Any] | Non
         _refuse_non_collections(X)
         if isinstance(X, Iterator):
             items = list(X)
+            if not items:
+                raise ValueError("X is empty, or was used up by an earlier step: an iterator runs once. Pass list(X).")
             return _listed_images(items) or items
         if sparse.issparse(X) or (isinstance(X, pd.DataFrame) and X.shape[1] != 1):
             return None

@@ -11,7 +11,10 @@ from skimgfund._kernels.jit import read_only
 from skimgfund._kernels.pixels import load_rows, raw_pixels
 from skimgfund._kernels.resampling import resize_rows
 from skimgfund._kernels.smoothing import gaussian_taps, smooth_rows
+from skimgfund._kernels.vectors import TILE
 from skimgfund._kernels.warping import ORDERS, Map, warp_rows
+
+_USUAL_WIDTH = 2**20
 
 
 def float_copy(image: np.ndarray, n_threads: int) -> np.ndarray:
@@ -42,6 +45,9 @@ def resize(
     """Resize a canonical block (n, H, W, C) to float32 (n, *size, C), or to its luma (n, *size, 1)."""
     shape = (len(block), int(size[0]), int(size[1]), 1 if gray else block.shape[3])
     check_output_size(shape, 4, "Resized images", "Choose a smaller size.")
+    if block.shape[2] > _USUAL_WIDTH:
+        room = (3 * TILE, min(4 * block.shape[2] // shape[2], block.shape[2]), shape[3])
+        check_output_size(room, 4, "Working space", "Shrink the width in two steps.")
     out = np.empty(shape, np.float32)
     work = 0.1 * block.size + 0.5 * out.size
     run_strips(partial(resize_rows, block, interpolation, out), shape[1], n_threads, work)

@@ -107,5 +107,5 @@ def check_parameters(values: Mapping[str, Any], rules: Mapping[str, Rule]) -> No
     """Check those of `values` that have a rule, be it their own or a common one."""
     for name, value in values.items():
         rule = rules.get(name) or COMMON_RULES.get(name)
-        if rule is not None and not rule.accepts(value):
+        if rule is not None:
             rule.check(name, value)

@@ -16,6 +16,7 @@ Level = Literal["absolute", "relative", "linear", "exact"]
 ValueRange = tuple[float, float] | None
 
 UNIT_LOW, UNIT_HIGH = -0.5, 1.5
+_LARGEST_PIXEL = 1e307  # Differences of such values still fit in float64.
 _LARGEST_FLOAT32_PIXEL = 1e15  # Sums of squares of such values still fit in float32.
 
 
@@ -61,7 +62,7 @@ def _on_white(block: np.ndarray) -> np.ndarray:
         UNIT_LOW,
         UNIT_HIGH,
         "An RGBA image must span 0..1 unless it is uint8 or uint16 or value_range is set, but its values "
-        "run from {low:g} to {high:g}.",
+        "run from {low:g} to {high:g}. Divide it by the value of white.",
     )
     alpha = alpha.clip(0, 1)
     return colour * alpha + (1 - alpha)
@@ -103,6 +104,7 @@ def _canonical_floats(block: np.ndarray, level: Level, refuse: bool, n_jobs: int
                 extremes.refuse_beyond(UNIT_LOW, UNIT_HIGH, message)
             block = block.clip(0, 1)
     elif level == "relative":
+        extremes.refuse_beyond(-_LARGEST_PIXEL, _LARGEST_PIXEL, "Pixel values from {low:g} to {high:g} are too large.")
         shifts, divisors = np.empty(len(block)), np.empty(len(block))
         if _conditioning(extremes.each, shifts, divisors):
             block = _stretch(block, shifts, divisors)

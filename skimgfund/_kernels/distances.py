@@ -12,6 +12,7 @@ from skimgfund._kernels.jit import exact_helper, helper, kernel
 
 SQUARED, SQUARED_ON_SPHERE, CHI2, MANHATTAN = range(4)
 _KEEP = 1 - 1e-9  # room for the rounding of float64 sums
+_UNDERFLOW = 1e-290  # Squares below this may have lost digits, and rule nothing out.
 
 
 @helper
@@ -141,7 +142,7 @@ def scan_cosines(
                 q = found[n]
                 value = distance(queries[q], rows[i], form, (query_squares[q] == 0) != (squares[i] == 0))
                 _offer(values[q], positions[q], value, i)
-                needed[q] = 0.5 * (_KEEP * query_squares[q] - values[q, 0])
+                needed[q] = 0.5 * (_KEEP * query_squares[q] - values[q, 0]) - _UNDERFLOW
 
 
 @kernel

@@ -14,7 +14,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 def _compiler(**options: Any) -> Callable[[Function], Function]:
     def decorate(function: Function) -> Function:
         compiled = numba.njit(nogil=True, error_model="numpy", **options)(function)
-        # Numba raises when no cache folder is writable; the JIT may also be off altogether.
+        # Importing must work where no cache folder is writable, and where the JIT is off.
         with contextlib.suppress(RuntimeError, AttributeError):
             compiled.enable_caching()
         return compiled

@@ -1,14 +1,17 @@
 """Finding the local maxima of a response, and placing them between pixels.
 
 A peak is a row of float64: row, col, sigma, response, and its image's place in the block.
+A maximum is one of float32 that has a whole row and col, and offsets from them, in place of sigma and at the end.
 """
 
 import numpy as np
 
 from skimgfund._kernels.flags import flag_buffers, list_flags
 from skimgfund._kernels.jit import exact_helper, exact_kernel
+from skimgfund._kernels.union_find import find_root
 
 ROW, COL, SIGMA, RESPONSE, IMAGE = range(5)
+ROW_OFFSET, COL_OFFSET = SIGMA, IMAGE + 1
 # Values this close count as equal, so that rounding never chooses among pixels that tie.
 TIE = np.float32(1 + 2e-5)
 
@@ -44,7 +47,7 @@ def vertex(before: float, value: float, after: float) -> float:
 
 @exact_kernel
 def with_room(table: np.ndarray, needed: int) -> np.ndarray:
-    """Return a copy of `table` with more than `needed` rows."""
+    """Return a copy of `table` with at least `needed` rows, and some to spare."""
     longer = np.empty((needed + needed // 2, table.shape[1]), table.dtype)
     source, target = table.reshape(-1), longer.reshape(-1)
     for i in range(source.size):
@@ -56,8 +59,7 @@ def with_room(table: np.ndarray, needed: int) -> np.ndarray:
 def band_maxima(bands: np.ndarray, first_row: int, threshold: float) -> np.ndarray:
     """List the positive maxima inside the borders of bands (n, rows, W), one from each image of a block.
 
-    They are float32 (row, col, row offset, col offset, value, image). Those under `threshold` times a stronger
-    one that came earlier are left out.
+    Those under `threshold` times a stronger one that came earlier are left out.
     """
     found, count = np.empty((64, 6), np.float32), 0
     flags, columns = flag_buffers(bands.shape[2])
@@ -71,21 +73,13 @@ def band_maxima(bands: np.ndarray, first_row: int, threshold: float) -> np.ndarr
             for n in range(n_flagged):
                 col = columns[n] + 1
                 value = band[row, col]
-                found[count, 0], found[count, 1], found[count, 4], found[count, 5] = first_row + row, col, value, image
-                found[count, 2] = vertex(band[row - 1, col], value, band[row + 1, col])
-                found[count, 3] = vertex(band[row, col - 1], value, band[row, col + 1])
+                found[count, ROW], found[count, COL] = first_row + row, col
+                found[count, RESPONSE], found[count, IMAGE] = value, image
+                found[count, ROW_OFFSET] = vertex(band[row - 1, col], value, band[row + 1, col])
+                found[count, COL_OFFSET] = vertex(band[row, col - 1], value, band[row, col + 1])
                 least = max(least, np.float32(0.999 * threshold * value))
                 count += 1
     return found[:count].copy()
-
-
-@exact_helper
-def find_root(parents: np.ndarray, node: int) -> int:
-    """Follow a union-find forest to the root, halving the path on the way."""
-    while parents[node] != node:
-        parents[node] = parents[parents[node]]
-        node = parents[node]
-    return node
 
 
 @exact_kernel
@@ -96,32 +90,32 @@ def merge_plateaus(maxima: np.ndarray, sigma: float, threshold: float, n_images:
     """
     least = np.zeros(n_images)
     for i in range(len(maxima)):
-        least[int(maxima[i, 5])] = max(least[int(maxima[i, 5])], threshold * maxima[i, 4])
+        least[int(maxima[i, IMAGE])] = max(least[int(maxima[i, IMAGE])], threshold * maxima[i, RESPONSE])
     parents, sizes = np.empty(len(maxima), np.int32), np.zeros(len(maxima), np.int32)
     behind = 0
     for i in range(len(maxima)):
         parents[i] = i
-        row, col, image = maxima[i, 0], maxima[i, 1], maxima[i, 5]
-        while maxima[behind, 5] < image or (maxima[behind, 0], maxima[behind, 1]) < (row - 1, col - 1):
+        row, col, image = maxima[i, ROW], maxima[i, COL], maxima[i, IMAGE]
+        while maxima[behind, IMAGE] < image or (maxima[behind, ROW], maxima[behind, COL]) < (row - 1, col - 1):
             behind += 1
         for j in (behind, behind + 1, behind + 2, i - 1):
-            if behind <= j < i and row - maxima[j, 0] <= 1 and abs(col - maxima[j, 1]) <= 1:
+            if behind <= j < i and row - maxima[j, ROW] <= 1 and abs(col - maxima[j, COL]) <= 1:
                 a, b = find_root(parents, i), find_root(parents, j)
                 parents[max(a, b)] = min(a, b)
     count = 0
     for i in range(len(maxima)):
         parents[i] = parents[parents[i]]
         sizes[parents[i]] += 1
-        count += parents[i] == i and maxima[i, 4] >= least[int(maxima[i, 5])]
+        count += parents[i] == i and maxima[i, RESPONSE] >= least[int(maxima[i, IMAGE])]
     peaks, count = np.zeros((count, 5)), 0
     for i in range(len(maxima)):
         root = parents[i]
-        if maxima[root, 4] < least[int(maxima[i, 5])]:
+        if maxima[root, RESPONSE] < least[int(maxima[i, IMAGE])]:
             continue
         if root == i:
             parents[i], count = count, count + 1  # A root now holds its place among the peaks.
         peak = peaks[parents[root]]
-        peak[ROW] += (np.float64(maxima[i, 0]) + maxima[i, 2]) / sizes[root]
-        peak[COL] += (np.float64(maxima[i, 1]) + maxima[i, 3]) / sizes[root]
-        peak[SIGMA], peak[RESPONSE], peak[IMAGE] = sigma, max(peak[RESPONSE], maxima[i, 4]), maxima[i, 5]
+        peak[ROW] += (np.float64(maxima[i, ROW]) + maxima[i, ROW_OFFSET]) / sizes[root]
+        peak[COL] += (np.float64(maxima[i, COL]) + maxima[i, COL_OFFSET]) / sizes[root]
+        peak[SIGMA], peak[RESPONSE], peak[IMAGE] = sigma, max(peak[RESPONSE], maxima[i, RESPONSE]), maxima[i, IMAGE]
     return peaks

@@ -8,8 +8,7 @@ import numpy as np
 from skimgfund._kernels.jit import exact_helper, exact_kernel, read_only
 from skimgfund._kernels.vectors import flat
 
-RED_WEIGHT = np.float32(0.299)
-BLUE_WEIGHT = np.float32(0.114)
+_RED, _BLUE = 0.299, 0.114  # their weights in the luma of Rec. 601
 
 
 def raw_pixels(pixels: np.ndarray) -> np.ndarray:
@@ -38,7 +37,7 @@ def convert_row(values: np.ndarray, white: np.float32, out: np.ndarray) -> None:
             green = np.float32(values[3 * x + 1])
             blue = np.float32(values[3 * x + 2])
             # Written around green so that R = G = B gives exactly that grey.
-            out[x] = (green + RED_WEIGHT * (red - green) + BLUE_WEIGHT * (blue - green)) / white
+            out[x] = (green + np.float32(_RED) * (red - green) + np.float32(_BLUE) * (blue - green)) / white
 
 
 @exact_helper
@@ -84,4 +83,4 @@ def precise_luma(pixels: np.ndarray) -> np.ndarray:
     if pixels.shape[-1] == 1:
         return pixels[..., 0]
     red, green, blue = np.moveaxis(pixels, -1, 0)
-    return green + 0.299 * np.subtract(red, green, dtype=float) + 0.114 * np.subtract(blue, green, dtype=float)
+    return green + _RED * np.subtract(red, green, dtype=float) + _BLUE * np.subtract(blue, green, dtype=float)

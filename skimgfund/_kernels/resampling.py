@@ -10,6 +10,7 @@ from skimgfund._kernels.vectors import TILE, flat, load, store, transpose_tile
 
 # How far each filter reaches, in output pixels when shrinking. The kernels tell the filters apart by it.
 _SUPPORT = {"area": 0.5, "bilinear": 1.0, "gaussian": 1.25, "bicubic": 2.0}
+_SPAN = 2048  # pixels
 
 
 @exact_helper
@@ -64,11 +65,11 @@ def _taps(n_in: int, n_out: int, interpolation: str) -> tuple[np.ndarray, np.nda
 
 
 @exact_helper
-def _blend_rows(values: np.ndarray, first: int, weights: np.ndarray, out: np.ndarray) -> None:
+def _blend_rows(values: np.ndarray, first: int, pitch: int, weights: np.ndarray, out: np.ndarray) -> None:
     # Both passes add differences from the first tap, which keeps flat areas exactly flat.
     base, last = values[first:], weights.size - 1
     for k in range(1, max(last, 1) + 1, 2):
-        a, b = base[min(k, last) * out.size :], base[min(k + 1, last) * out.size :]
+        a, b = base[min(k, last) * pitch :], base[min(k + 1, last) * pitch :]
         wa, wb = weights[min(k, last)], weights[k + 1] if k < last else np.float32(0)
         for x in range(out.size):
             value = np.float32(base[x])
@@ -83,7 +84,7 @@ def _blend_columns(
     step = n_channels * TILE
     for x in range(first.size):
         for channel in range(n_channels):
-            at = first[x] * step + channel * TILE
+            at = (first[x] - first[0]) * step + channel * TILE
             base = load(columns, at, TILE)
             more = base - base
             for k in range(1, weights.shape[1]):
@@ -100,37 +101,45 @@ def _resample(
     start: int,
     stop: int,
 ) -> None:
-    n_images, height, width, n_channels, itemsize = raw.shape
-    n_in, n_out, n_rows = width * out.shape[3], out.shape[2] * out.shape[3], stop - start
+    """Work on `TILE` rows and one span of their columns at a time, which stay in cache."""
+    (n_images, height, width, n_channels, itemsize), (_, _, n_cols, n_kept) = raw.shape, out.shape
+    (firsts, column_weights), n_rows, pitch = column_taps, stop - start, width * n_channels
+    span = min(max(_SPAN * n_cols // max(width, n_cols), 1), n_cols)
+    widest = min(span * width // n_cols + column_weights.shape[1] + 2, width)
     # Rows are a whole, odd number of tiles long, so that those of a tile do not compete for one place in the cache.
-    room = (-(-max(n_in, n_out) // TILE) | 1) * TILE
-    lines, colours = np.zeros((TILE, room), np.float32), np.empty(width * n_channels, np.float32)
-    columns, blended = np.empty((n_in + TILE, TILE), np.float32), np.zeros((n_out + TILE, TILE), np.float32)
-    white = full_scale(itemsize)
+    room = (-(-max(widest, span) * n_kept // TILE) | 1) * TILE
+    lines, colours = np.zeros((TILE, room), np.float32), np.empty(widest * n_channels, np.float32)
+    columns, blended = np.empty((room, TILE), np.float32), np.zeros((room, TILE), np.float32)
     for begun in range(0, n_images * n_rows, TILE):
         count = min(TILE, n_images * n_rows - begun)
-        index, row = divmod(begun, n_rows)
-        for lane in range(count):
-            first, weights = (index * height + row_taps[0][start + row]) * colours.size, row_taps[1][start + row]
-            line = lines[lane, :n_in] if n_in == colours.size else colours
-            if itemsize == 1:
-                _blend_rows(flat(raw, np.uint8), first, weights, line)
-            elif itemsize == 2:
-                _blend_rows(flat(raw, np.uint16), first, weights, line)
-            else:
-                _blend_rows(flat(raw, np.float32), first, weights, line)
-            if n_in < colours.size:
-                convert_row(colours, np.float32(1), lines[lane, :n_in])
-            index, row = (index, row + 1) if row + 1 < n_rows else (index + 1, 0)
-        for x in range(0, n_in, TILE):
-            transpose_tile(lines, x, columns, x * TILE)
-        _blend_columns(columns, column_taps[0], column_taps[1], out.shape[3], blended)
-        for x in range(0, n_out, TILE):
-            transpose_tile(blended, x * TILE, lines, x)
-        index, row = divmod(begun, n_rows)
-        for lane in range(count):
-            convert_row(lines[lane, :n_out], white, flat(out[index, start + row], np.float32))
-            index, row = (index, row + 1) if row + 1 < n_rows else (index + 1, 0)
+        for left in range(0, n_cols, span):
+            part = firsts[left : left + span]
+            n_read = int(part[-1] - part[0]) + column_weights.shape[1]
+            n_in, n_out = n_read * n_kept, part.size * n_kept
+            index, row = divmod(begun, n_rows)
+            for lane in range(count):
+                at = (index * height + row_taps[0][start + row]) * pitch + part[0] * n_channels
+                line = lines[lane, :n_in] if n_kept == n_channels else colours[: n_read * n_channels]
+                weights = row_taps[1][start + row]
+                if itemsize == 1:
+                    _blend_rows(flat(raw, np.uint8), at, pitch, weights, line)
+                elif itemsize == 2:
+                    _blend_rows(flat(raw, np.uint16), at, pitch, weights, line)
+                else:
+                    _blend_rows(flat(raw, np.float32), at, pitch, weights, line)
+                if n_kept < n_channels:
+                    convert_row(line, np.float32(1), lines[lane, :n_in])
+                index, row = (index, row + 1) if row + 1 < n_rows else (index + 1, 0)
+            for x in range(0, n_in, TILE):
+                transpose_tile(lines, x, columns, x * TILE)
+            _blend_columns(columns, part, column_weights[left:], n_kept, blended)
+            for x in range(0, n_out, TILE):
+                transpose_tile(blended, x * TILE, lines, x)
+            index, row = divmod(begun, n_rows)
+            for lane in range(count):
+                target = flat(out[index, start + row, left : left + span], np.float32)
+                convert_row(lines[lane, :n_out], full_scale(itemsize), target)
+                index, row = (index, row + 1) if row + 1 < n_rows else (index + 1, 0)
 
 
 def resize_rows(block: np.ndarray, interpolation: str, out: np.ndarray, start: int, stop: int) -> None:

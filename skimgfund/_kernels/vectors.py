@@ -2,7 +2,8 @@
 
 Those are loops with an inner loop that should stay in registers, and loops that move values between lanes. LLVM turns
 each operation into whatever instructions the processor has. Arithmetic is as written and keeps the vector's type, so
-integers wrap around. Only kernels can call these functions, and arrays are read as flat, whatever their shape.
+integers wrap around; `//` is for unsigned ones. Only kernels can call these functions, and arrays are read as flat,
+whatever their shape.
 """
 
 import operator

@@ -7,7 +7,7 @@ import numpy as np
 from skimgfund._core.filters import resize
 from skimgfund._core.limits import MAX_PIXELS
 from skimgfund._core.threads import run_tasks, useful_threads
-from skimgfund._kernels.peaks import band_maxima
+from skimgfund._kernels.peaks import COL, COL_OFFSET, RESPONSE, ROW, ROW_OFFSET, band_maxima
 from skimgfund.detection._stages import Model, coarse_scores, fine_scores
 from skimgfund.detection._windows import SCORE, Scene, best_of, moved
 
@@ -31,8 +31,9 @@ def _level_candidates(model: Model, scene: Scene, level: np.ndarray, n_threads: 
     window = zoom * model["filter"].shape[:2]
     size = np.sqrt(window.prod() * np.array([model["aspect"], 1 / model["aspect"]]))
     boxes = np.empty((len(peaks), 5))
-    boxes[:, :2], boxes[:, 2:4] = (peaks[:, :2] + peaks[:, 2:4] - 1 - margin) * zoom + (window - size) / 2, size
-    boxes[:, SCORE] = peaks[:, 4]
+    places = peaks[:, [ROW, COL]] + peaks[:, [ROW_OFFSET, COL_OFFSET]]
+    boxes[:, :2], boxes[:, 2:4] = (places - 1 - margin) * zoom + (window - size) / 2, size
+    boxes[:, SCORE] = peaks[:, RESPONSE]
     return boxes
 
 

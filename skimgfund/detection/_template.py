@@ -22,7 +22,7 @@ _LANES = 32
 
 @kernel
 def _prepare_tile(plane: np.ndarray, top: int, left: int, center: bool, tile: np.ndarray) -> float:
-    """Copy a part of the image less a typical value of it, scale that to at most 1, and return its energy."""
+    """Copy a part of the image less a typical value of it, rescaled if extreme, and return its energy."""
     height, width = tile.shape
     offset = np.float64(plane[top + height // 2, left + width // 2]) if center else 0.0
     peak = energy = 0.0

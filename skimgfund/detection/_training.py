@@ -81,7 +81,8 @@ def _first_eigenface(rows: np.ndarray) -> np.ndarray:
 
 def _held_out_scores(model: Model, rows: np.ndarray, background: Eigenfaces | None) -> np.ndarray:
     """Score the features (objects, views, ...) of some objects by a second stage that has not seen them."""
-    held = np.arange(len(rows)) % _FOLDS == 0
+    # Files that follow each other often show the same individual, so those held out are one run.
+    held = np.arange(len(rows)) >= (_FOLDS - 1) * len(rows) // _FOLDS
     fitted = rows[~held] if len(rows) > 1 else rows
     form, _ = _fit_form(model, fitted.reshape(-1, rows.shape[2]), background)
     return score_rows(form, rows[held].reshape(-1, rows.shape[2]))

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from skimgfund._core.scale import white_of
 from skimgfund._core.threads import run_strips
 from skimgfund._kernels.counting import copies_for, sum_copies, tally
 from skimgfund._kernels.jit import exact_helper, exact_kernel, read_only
@@ -164,6 +165,33 @@ def paint_bins(block: np.ndarray, n_threads: int, *, bins: tuple[int, ...], pale
 
     run_strips(paint_strip, len(out), n_threads, 2 * len(out))
     return out.reshape(*block.shape[:3], 3)
+
+
+@exact_kernel
+def _sum_colours(
+    pixels: np.ndarray, plan: _Plan, scratch: tuple[np.ndarray, np.ndarray], slots: np.ndarray, sums: np.ndarray
+) -> None:
+    (parts, run), step = scratch, pixels.shape[1] // 3  # A grey pixel is read as three equal channels.
+    for first in range(0, len(pixels), _RUN):
+        source = pixels[first : first + _RUN]
+        _bin_run(source.reshape(-1), len(source), plan, parts, run)
+        for x in range(len(source)):
+            for channel in range(3):
+                sums[slots[run[x]], channel] += _level(source[x, step * channel])
+
+
+def colour_sums(image: np.ndarray, bins: tuple[int, ...], chosen: np.ndarray, n_threads: int) -> np.ndarray:
+    """Sum the pixels of a canonical image in each of the chosen bins, as RGB on 0..1."""
+    pixels, slots = read_only(image).reshape(-1, image.shape[2]), np.zeros(math.prod(bins), np.uint32)
+    slots[chosen] = 1 + np.arange(len(chosen))
+
+    def sum_strip(start: int, stop: int) -> np.ndarray:
+        sums = np.zeros((1 + len(chosen), 3), np.int64)
+        _sum_colours(pixels[start:stop], *_prepare(bins, image.dtype), slots, sums)
+        return sums[1:]
+
+    white = _FLOAT_WHITE if image.dtype == np.float32 else white_of(image.dtype)
+    return np.sum(run_strips(sum_strip, len(pixels), n_threads, 2 * len(pixels)), axis=0) / white
 
 
 def bin_centres(bins: tuple[int, ...]) -> np.ndarray:

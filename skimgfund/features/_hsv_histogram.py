@@ -13,7 +13,7 @@ from skimgfund._core.outputs import image_table, like_input
 from skimgfund._core.parameters import NONE, integer, one_of, tuple_of
 from skimgfund._core.scale import ValueRange
 from skimgfund._kernels.rows import normalize_rows
-from skimgfund.features._hsv import MAX_BINS, bin_centres, count_bins, paint_bins
+from skimgfund.features._hsv import MAX_BINS, bin_centres, colour_sums, count_bins, paint_bins
 
 _MAX_FEATURES = 2**24
 
@@ -30,7 +30,9 @@ def _largest_bins(image: np.ndarray, n_threads: int, *, bins: tuple[int, ...], n
     counts = count_bins(image[np.newaxis], bins, (1, 1), n_threads)[0]
     used = np.flatnonzero(counts)
     best = used[np.argsort(-counts[used], kind="stable")[:n_colors]]
-    return np.column_stack([np.arange(1, len(best) + 1), counts[best] / counts.sum(), best])
+    means = colour_sums(image, bins, best, n_threads) / counts[best, np.newaxis]
+    codes = np.rint(255 * means) @ (2**16, 2**8, 1)
+    return np.column_stack([np.arange(1, len(best) + 1), codes, counts[best] / counts.sum(), best])
 
 
 class HSVHistogramTransformer(NamedFeaturesMixin, StatelessEstimator):
@@ -160,15 +162,14 @@ class HSVHistogramTransformer(NamedFeaturesMixin, StatelessEstimator):
         Returns
         -------
         DataFrame
-            Columns `image`, `rank` (from 1), `color` (as "#rrggbb"), `share` (of the pixels), and `bin`
-            (its row in `palette_`).
+            Columns `image`, `rank` (from 1), `color` (the mean of the bin's pixels, as "#rrggbb"), `share` (of the
+            pixels), and `bin` (its row in `palette_`).
         """
         integer(1).check("n_colors", n_colors)
         images = self._images(X)
         found = images.map(partial(_largest_bins, bins=self._bins(), n_colors=n_colors), cost=0.4)
-        table = image_table(found, {"rank": int, "share": float, "bin": int})
-        colors = np.rint(255 * self.palette_[table["bin"]]).astype(np.uint8)
-        table.insert(2, "color", ["#" + color.tobytes().hex() for color in colors])
+        table = image_table(found, {"rank": int, "color": int, "share": float, "bin": int})
+        table["color"] = [f"#{code:06x}" for code in table["color"].tolist()]
         return table
 
     def _feature_names(self) -> list[str]:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from skimgfund._core.threads import run_strips, run_tasks, useful_threads
-from skimgfund._kernels.peaks import band_maxima, merge_plateaus
+from skimgfund._kernels.peaks import IMAGE, band_maxima, merge_plateaus
 
 # Fills its array (n, rows, W) with the response of the rows from the given one on.
 Respond = Callable[[int, np.ndarray], None]
@@ -41,5 +41,5 @@ def response_peaks(
     maxima = bands.pop() if len(bands) == 1 else np.concatenate(bands)
     bands.clear()
     if n_images > 1:
-        maxima = maxima[maxima[:, -1].argsort(kind="stable")]
+        maxima = maxima[maxima[:, IMAGE].argsort(kind="stable")]
     return merge_plateaus(maxima, sigma, threshold, n_images)

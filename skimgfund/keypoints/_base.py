@@ -44,10 +44,13 @@ class KeypointDetector(NamedFeaturesMixin, StatelessEstimator):
         """Return the peaks that pass the threshold. The response of a dark blob is negative."""
         raise NotImplementedError
 
+    def _allowed_overlap(self) -> float:
+        return 1.0
+
     def _keypoints(self, block: np.ndarray, n_threads: int) -> np.ndarray:
-        peaks, overlap = self._peaks(block, n_threads), float(getattr(self, "overlap", 1.0))
+        peaks = self._peaks(block, n_threads)
         limit = int(min(self.max_keypoints or len(peaks), len(peaks)))
-        return strongest_peaks(peaks, float(self.min_distance), overlap, limit)
+        return strongest_peaks(peaks, float(self.min_distance), self._allowed_overlap(), limit)
 
     def _columns(self, peaks: np.ndarray) -> dict[str, np.ndarray]:
         places = {"row": ROW, "col": COL, "sigma": SIGMA, "response": RESPONSE}

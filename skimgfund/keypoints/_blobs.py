@@ -20,7 +20,8 @@ from skimgfund.keypoints._laplacian import LEVEL_RATIO, response_triples
 from skimgfund.keypoints._scale_space import Level
 
 _SIGNS = {"both": (1, -1), "bright": (1,), "dark": (-1,)}
-_ROUNDING = 2e-5  # of the largest pixel value: a weaker response is float32's doing
+# A response under these shares of an image's range and of its largest value is float32's doing.
+_BLUR_ROUNDING, _PIXEL_ROUNDING = 2e-5, 5e-7
 _SIGMA_SLACK = 1.05
 
 
@@ -120,6 +121,9 @@ class BlobDetector(KeypointDetector):
     def _least_sigma(self) -> float:
         return float(self.min_sigma)
 
+    def _allowed_overlap(self) -> float:
+        return float(self.overlap)
+
     def _response(self, block: np.ndarray, n_threads: int) -> np.ndarray:
         out = np.zeros(block.shape[:3], np.float32)
         levels = (level for _, level, _ in self._triples(to_gray(block), n_threads))
@@ -135,7 +139,9 @@ class BlobDetector(KeypointDetector):
 
     def _peaks(self, block: np.ndarray, n_threads: int) -> np.ndarray:
         gray, signs = to_gray(block), np.array(_SIGNS[self.polarity], np.float32)
-        floors = _ROUNDING * np.abs(find_extremes(gray, n_threads).each, dtype=float).max(axis=1)
+        low, high = find_extremes(gray, n_threads).each.T
+        floors = _BLUR_ROUNDING * (high - low).astype(float) + _PIXEL_ROUNDING * np.maximum(-low, high)
+        gray = gray - low[:, np.newaxis, np.newaxis]  # A pedestal, as thermal cameras have, would cost digits.
         strongest, layers = np.zeros(len(block)), [np.empty((0, 5))]
         for below, level, above in self._triples(gray, n_threads):
             # Refinement raises a response a little, so samples somewhat under the threshold are looked at.

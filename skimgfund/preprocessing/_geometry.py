@@ -141,4 +141,5 @@ def align_images(
     factors = (np.abs(spread) ** 2).sum(axis=1) / overlap
     similarities = [(f, wanted.mean(), z) for f, z in zip(factors, found.mean(axis=1), strict=True)]
     function = partial(_align, shape=shape, interpolation=interpolation)
-    return like_input(images.stack_images(function, extras=similarities), X)
+    size = 0 if shape is None else int(shape[0]) * int(shape[1])
+    return like_input(images.stack_images(function, output_size=size, extras=similarities), X)

@@ -1,5 +1,6 @@
 """The search estimator."""
 
+import warnings
 from typing import Any, Self
 
 import numpy as np
@@ -281,7 +282,7 @@ class ImageRetriever(Estimator):
         """Measure mean average precision: how early the images of each query's class are ranked.
 
         A fitted image is not counted as its own match. If `fit` had no labels, the images of `X` are ranked
-        against each other.
+        against each other. Queries with nothing to find are left out, so cross-validate with `StratifiedKFold`.
 
         Parameters
         ----------
@@ -302,6 +303,11 @@ class ImageRetriever(Estimator):
             index, known = build_index(queries, index["metric"]), labels
             graph = graph and grow_graph(None, index, n_threads, False)
         codes = np.unique(join_labels(known, labels), return_inverse=True)[1]
+        if n_strangers := np.count_nonzero(~np.isin(codes[len(known) :], codes[: len(known)])):
+            message = (
+                f"{n_strangers} of {len(queries)} queries are left out, as their classes are not in the collection."
+            )
+            warnings.warn(f"{message} In cross-validation, use StratifiedKFold.", stacklevel=2)
         step, precisions = max(_PAIRS_AT_ONCE // len(known), 1), []
         for start in range(0, len(queries), step):
             distances = all_distances(index, queries[start : start + step], n_threads)

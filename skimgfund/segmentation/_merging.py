@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from skimgfund._kernels.jit import exact_helper, exact_kernel
-from skimgfund._kernels.peaks import find_root
+from skimgfund._kernels.union_find import find_root
 from skimgfund.segmentation._criteria import GIVEN, join_cost
 from skimgfund.segmentation._graph import (
     CHANGED,

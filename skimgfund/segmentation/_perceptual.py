@@ -21,8 +21,7 @@ from skimgfund.segmentation._statistics import AREA, MEANS, region_moments, renu
 from skimgfund.segmentation._weights import WEIGHTS
 
 _WORKING_PIXELS = 2**16  # Larger images are judged on a copy of this size; only boundaries need every pixel.
-_SUPERPIXELS, _PIXELS_EACH = 500, 16  # at most, and at least
-_FEWEST_SUPERPIXELS = 64
+_PIXELS_EACH, _FEWEST_SUPERPIXELS, _MOST_SUPERPIXELS = 16, 64, 500
 _LEAST_CONTRAST = 0.6
 _EDGE_SIGMAS = (0.7, 1.7, 4.0)  # at the full working size
 _ALLOWED_SCATTER = 0.008
@@ -109,7 +108,7 @@ class Appearance:
         """Gather the leaves into a few hundred regions of even colour."""
         labels, count = paint_blocks(rescale(blocks, self.image.shape, self.shape), *self.shape)
         graph = build_graph(labels, region_moments(raw_pixels(self.lab), labels, count))
-        wanted = max(min(_SUPERPIXELS, labels.size // _PIXELS_EACH), _FEWEST_SUPERPIXELS, least)
+        wanted = max(min(_MOST_SUPERPIXELS, labels.size // _PIXELS_EACH), _FEWEST_SUPERPIXELS, least)
         count = renumber(labels, merge(graph, WARD, 3, n_regions=wanted, effort=2), 0)
         if refined:
             means = region_moments(raw_pixels(self.lab), labels, count)[:, MEANS:]

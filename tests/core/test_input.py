@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from PIL import Image
 
 import skimgfund as sg
 from tests.catalog import scenes
@@ -100,3 +101,21 @@ def test_one_stray_colour_file_does_not_change_a_gray_model():
 def test_an_image_of_another_size_is_named():
     with pytest.raises(ValueError, match=r"Image 2: .*ImageResizer"):
         sg.Eigenfaces().fit([GRAY[0], GRAY[1], GRAY[2].T])
+
+
+def test_values_whose_differences_overflow_are_refused():
+    with pytest.raises(ValueError, match=r"Image 0: .*too large"):
+        sg.GradientHistogramTransformer().transform([np.diag([1e308, 0, -1e308])])
+
+
+def test_the_first_fault_is_named_though_small_files_are_read_ahead(tmp_path):
+    Image.fromarray(np.full((4, 4), np.nan, np.float32)).save(tmp_path / "nan.tif")
+    with pytest.raises(ValueError, match=r"Image 0 .*NaN"):
+        sg.ImageResizer(n_jobs=1).transform([tmp_path / "nan.tif", tmp_path / "missing.png"])
+
+
+def test_file_contents_and_spent_iterators_are_explained():
+    with pytest.raises(ValueError, match="Image 0: Got the bytes"):
+        sg.ImageResizer().transform([b"GIF89a"])
+    with pytest.raises(ValueError, match=r"used up.*list\(X\)"):
+        sg.ImageResizer().fit_transform(iter([np.eye(3)]))

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 import skimgfund as sg
-from tests.strategies import images
+from tests.strategies import images, unit_scale
 
 counts = st.sampled_from([1, 2, 3, 7, 8, 12, 30])
 
@@ -95,10 +95,19 @@ def test_the_palette_holds_bin_centres_and_quantize_paints_with_it():
     assert_allclose(painted[0, 3, 4], histogram.palette_.reshape(6, 2, 4, 3)[naive_bin(image[3, 4], 255, (6, 2, 4))])
 
 
+@given(images(60))
+def test_a_dominant_colour_is_the_mean_of_its_pixels(image):
+    histogram = sg.HSVHistogramTransformer((3, 2, 2))
+    painted, pixels = histogram.quantize([image])[0], np.atleast_3d(unit_scale(image))
+    for row in histogram.dominant_colors([image]).itertuples():
+        mean = pixels[np.isclose(painted, histogram.palette_[row.bin]).all(axis=2)].mean(axis=0)
+        assert np.abs(list(bytes.fromhex(row.color[1:])) - 255 * mean).max() < 0.501
+
+
 def test_dominant_colors_are_ranked_by_share():
     image = np.array([[[0, 0, 255]] * 3 + [[255, 0, 0]]], np.uint8)
     histogram = sg.HSVHistogramTransformer()
     table = histogram.dominant_colors([image[:, :1], image])
     assert table[["image", "rank", "share"]].to_numpy().tolist() == [[0, 1, 1], [1, 1, 0.75], [1, 2, 0.25]]
-    assert table["color"].tolist() == ["#5a28ef", "#5a28ef", "#ef5a28"]
+    assert table["color"].tolist() == ["#0000ff", "#0000ff", "#ff0000"]
     assert histogram.get_feature_names_out()[table["bin"][2]] == "h0_s2_v7"

@@ -50,6 +50,17 @@ def test_filtered_resizing_equals_pillow(name, image, size):
     assert_allclose(resize(block_of(image), size, name, gray=True)[0, ..., 0], expected, atol=1e-5)
 
 
+@pytest.mark.parametrize("name", ["bilinear", "bicubic"])
+@pytest.mark.parametrize(("width", "new_width"), [(4500, 4499), (5000, 1731), (9001, 3), (700, 4321), (4200, 4200)])
+def test_wide_images_are_resized_right_across_spans(name, width, new_width):
+    image = np.random.default_rng(0).random((19, width, 3), np.float32)
+    planes = [Image.fromarray(image[..., c]).resize((new_width, 18), Image.Resampling[name.upper()]) for c in range(3)]
+    assert_allclose(resize(block_of(image), (18, new_width), name)[0], np.dstack(planes), atol=1e-5)
+    assert_allclose(
+        resize(block_of(image), (18, new_width), name, gray=True)[0, ..., 0], luma(np.dstack(planes)), atol=1e-5
+    )
+
+
 @given(images(), sizes)
 def test_nearest_resizing_takes_the_pixel_under_each_centre(image, size):
     rows, cols = ((np.arange(n) + 0.5) * side // n for side, n in zip(image.shape, size, strict=False))

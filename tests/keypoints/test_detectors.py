@@ -205,3 +205,10 @@ def test_grid_search_picks_a_larger_sigma_for_noisier_images():
     search = GridSearchCV(sg.HarrisCornerDetector(), {"sigma": [0.7, 1.4, 2.8], "threshold": [0.01, 0.1]}, cv=2)
     clean, noisy = (search.fit([boxes(seed, noise) for seed in range(6)]).best_params_["sigma"] for noise in (0, 0.15))
     assert clean < noisy
+
+
+def test_blobs_on_a_high_pedestal_are_the_same():
+    levels = ndimage.gaussian_filter(np.random.default_rng(0).random((120, 130)), 2)
+    image = np.rint(200 * (levels - levels.min()) / np.ptp(levels)).astype(np.uint16)
+    plain, raised = (sg.BlobDetector().detect([image + np.uint16(offset)]) for offset in (0, 60_000))
+    assert_allclose(raised[["row", "col", "sigma"]], plain[["row", "col", "sigma"]], atol=0.02)

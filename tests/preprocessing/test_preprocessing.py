@@ -130,3 +130,5 @@ def test_aligning_puts_the_landmarks_on_the_target():
         sg.align_images(faces, [eyes[0], [[5, 5], [5, 5]]])
     with pytest.raises(ValueError, match="landmarks must have shape"):
         sg.align_images(faces, eyes[:1])
+    with pytest.raises(ValueError, match="past the limit"):
+        sg.align_images(faces * 100, np.tile(eyes, (100, 1, 1)), shape=(4096, 4096))

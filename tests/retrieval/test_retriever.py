@@ -124,3 +124,9 @@ def test_requests_that_cannot_be_met_are_refused():
         sg.ImageRetriever("passthrough", metric="chi2").fit(MOONS[0])
     with pytest.raises(ValueError, match="or for none"):
         sg.ImageRetriever().fit(IMAGES, LABELS).partial_fit(IMAGES)
+
+
+def test_scoring_tells_of_queries_whose_class_is_not_in_the_collection():
+    retriever = sg.ImageRetriever("passthrough").fit(np.eye(3), ["a", "a", "b"])
+    with pytest.warns(UserWarning, match="1 of 2 queries"):
+        assert retriever.score([[0.1, 0, 1], [1, 0, 0]], ["b", "c"]) == 1
