@@ -76,6 +76,9 @@ def quality():
         f"`features={name!r}`": (face_detector(name).detect(images, -np.inf), face_detector(name).detect(images))
         for name in ("gradients", "pixels")
     }
+    crops, scenes = training_set()
+    few = sg.EigenpatchDetector(min_size=24).fit(crops[::170], background=scenes[::5])
+    results["gradients, from 40 crops and 55 scenes"] = few.detect(images, -np.inf), few.detect(images)
     results["OpenCV `frontalface_alt2`"] = cascade_boxes(images, 1), cascade_boxes(images)
     for name, (ranked, default) in results.items():
         hits, odd = match_detections(truth, default, 0.3), [boxes if i % 2 else [] for i, boxes in enumerate(truth)]

@@ -25,6 +25,7 @@ _PATCHES_PER_ROUND, _MOST_PER_SCENE, _ROUNDS = 16_000, 200, 2
 _MOST_MISSES = 3500
 _FOLDS, _HELD_OUT_SCENES = 3, 4  # one object in three, and one scene in four, judge the threshold
 _QUIET_SCENES, _ENOUGH_SCENES = 0.9, 20
+_NOISE_RANGE = np.array([0.8, 1.2])
 
 
 class Scenes(NamedTuple):
@@ -67,8 +68,11 @@ def _fit_form(model: Model, objects: np.ndarray, background: Eigenfaces | None) 
     """Fit the second stage to the objects' features, and return it with their eigenmodel."""
     eigenmodel = _eigenmodel(objects, model["n_components"])
     if background is not None:
+        # A handful of objects cannot tell how much new ones vary, so the background's variance bounds the guess.
+        eigenmodel._raise_noise(float(np.clip(model["noise"], *(_NOISE_RANGE * background.noise_variance_))))
         return density_form((1, eigenmodel), (-1, background)), eigenmodel
     if model["scoring"] == "likelihood":
+        eigenmodel._raise_noise(model["noise"])
         return density_form((1, eigenmodel)), eigenmodel
     return linear_form(_first_eigenface(objects) / np.sqrt(objects.shape[1])), eigenmodel
 
@@ -79,13 +83,17 @@ def _first_eigenface(rows: np.ndarray) -> np.ndarray:
     return axis if rows.mean(axis=0) @ axis >= 0 else -axis
 
 
-def _held_out_scores(model: Model, rows: np.ndarray, background: Eigenfaces | None) -> np.ndarray:
-    """Score the features (objects, views, ...) of some objects by a second stage that has not seen them."""
+def _split_objects(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Divide features (objects, views, ...) into rows to fit and rows to hold out, unless there is only one object."""
     # Files that follow each other often show the same individual, so those held out are one run.
-    held = np.arange(len(rows)) >= (_FOLDS - 1) * len(rows) // _FOLDS
-    fitted = rows[~held] if len(rows) > 1 else rows
-    form, _ = _fit_form(model, fitted.reshape(-1, rows.shape[2]), background)
-    return score_rows(form, rows[held].reshape(-1, rows.shape[2]))
+    first_held = (_FOLDS - 1) * len(rows) // _FOLDS
+    return rows[: first_held or 1].reshape(-1, rows.shape[2]), rows[first_held:].reshape(-1, rows.shape[2])
+
+
+def _held_out_noise(fitted: np.ndarray, held: np.ndarray, n_components: int) -> float:
+    """Return the variance of new objects about the subspace. That of a few training objects is far smaller."""
+    eigenmodel = _eigenmodel(fitted, n_components)
+    return float(eigenmodel._split(held.copy())[1].mean() / (held.shape[1] - eigenmodel.n_components_))
 
 
 def _threshold(true: np.ndarray, false: np.ndarray) -> float:
@@ -113,6 +121,8 @@ def train(
         if not np.ptp(views[:, 0], axis=(1, 2, 3)).any():
             warnings.warn("The objects are flat, so the detector learns to find flat areas.", stacklevel=4)
         rows = fine_features(model, objects)
+        fitted_rows, held_rows = _split_objects(rows.reshape(len(views), n_views, -1))
+        model["noise"] = _held_out_noise(fitted_rows, held_rows, model["n_components"])
         held = [np.arange(len(group.sources)) % _HELD_OUT_SCENES == _HELD_OUT_SCENES - 1 for group in negatives]
         mined, judges = (
             [g.take(np.flatnonzero(h == keep)) for g, h in zip(negatives, held, strict=True)] for keep in (False, True)
@@ -141,7 +151,7 @@ def train(
 
         exact = rows[::n_views].mean(axis=0, dtype=float)
         model["placing"] = linear_form(exact - exact.mean())
-        true = _held_out_scores(model, rows.reshape(len(views), n_views, -1), background_model)
+        true = score_rows(_fit_form(model, fitted_rows, background_model)[0], held_rows)
         judge = partial(
             Scenes.map, function=best_false_score, model=model | {"promising": -np.inf, "threshold": np.inf}
         )

@@ -202,6 +202,11 @@ class Eigenfaces(NamedFeaturesMixin, RowEstimator):
         # The training samples lie in the subspace, but new ones will not. Spread the weakest component.
         return float(variances[-1] * min(self.n_samples_ / n_features, 1))
 
+    def _raise_noise(self, variance: float) -> None:
+        """Give the density at least this variance in every direction."""
+        self.noise_variance_ = max(self.noise_variance_, variance)
+        self.explained_variance_ = np.maximum(self.explained_variance_, variance)
+
     @property
     def mean_face_(self) -> np.ndarray:
         """The mean, in the shape of a sample."""

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -123,3 +125,12 @@ def test_unusable_training_data_names_its_cause():
         sg.EigenpatchDetector().fit(BACKGROUND[:1], [[(400, 1, 30, 30)]])
     with pytest.raises(ValueError, match=r"pass \[image\]"):
         sg.EigenpatchDetector().fit(CROPS, background=BACKGROUND[0])
+
+
+def test_a_few_dozen_real_crops_find_new_faces(data):
+    crops = np.load(data / "face_crops.npz")["crops"][::170]
+    scenes = sg.datasets.load_image_folder(data / "nonface_scenes").data[::14]
+    photos = sg.datasets.load_image_folder(data / "group_photos").data[::4]
+    table = pd.read_csv(data / "group_photos" / "boxes.csv")
+    truth = [table[table["file"] == Path(path).name].iloc[:, 1:].to_numpy(float) for path in photos]
+    assert sg.EigenpatchDetector().fit(crops, background=scenes).score(photos, truth) > 0.8
