@@ -49,7 +49,7 @@ def resize(
         room = (3 * TILE, min(4 * block.shape[2] // shape[2], block.shape[2]), shape[3])
         check_output_size(room, 4, "Working space", "Shrink the width in two steps.")
     out = np.empty(shape, np.float32)
-    work = 0.1 * block.size + 0.5 * out.size
+    work = 0.1 * block.size * (interpolation != "nearest") + 0.5 * out.size
     run_strips(partial(resize_rows, block, interpolation, out), shape[1], n_threads, work)
     return out
 

@@ -3,36 +3,50 @@
 import numpy as np
 
 from skimgfund._kernels.jit import exact_helper, exact_kernel
-from skimgfund._kernels.vectors import convert, load, shuffler, store
+from skimgfund._kernels.pixels import fill_precise_luma
+from skimgfund._kernels.vectors import convert, flat, load, shuffler, store
 
 _LANES = 8
 _BY_ONE, _BY_TWO, _BY_FOUR = (shuffler([*range(2 * _LANES - by, 2 * _LANES), *range(_LANES - by)]) for by in (1, 2, 4))
 _LAST = shuffler([_LANES - 1] * _LANES)
 
 
+@exact_helper
+def _add_row(source: np.ndarray, table: np.ndarray, row: int) -> None:
+    """Fill the table's row after `row`. Its first row is zeros."""
+    above, target, kind = table[row, 1:], table[row + 1, 1:], table.dtype.type
+    in_vectors = source.size - source.size % _LANES
+    table[row + 1, 0] = 0
+    if in_vectors:
+        before = zeros = load(table, 0, _LANES)
+        for x in range(0, in_vectors, _LANES):
+            sums = convert(load(source, x, _LANES), kind)
+            sums += _BY_ONE(sums, zeros)
+            sums += _BY_TWO(sums, zeros)
+            sums += _BY_FOUR(sums, zeros)
+            store(target, x, load(above, x, _LANES) + (before + sums))
+            before += _LAST(sums, zeros)
+    total = table[row + 1, in_vectors] - table[row, in_vectors]
+    for x in range(in_vectors, source.size):
+        total += kind(source[x])
+        target[x] = above[x] + total
+
+
 @exact_kernel
 def fill_upright(plane: np.ndarray, table: np.ndarray) -> None:
     """Set `table[r, c]` to the sum of `plane[:r, :c]`."""
-    (height, width), kind = plane.shape, table.dtype.type
-    in_vectors = width - width % _LANES
-    for x in range(width + 1):
-        table[0, x] = 0
-    for row in range(height):
-        source, above, target = plane[row], table[row, 1:], table[row + 1, 1:]
-        table[row + 1, 0] = 0
-        if in_vectors:
-            before = zeros = load(table, 0, _LANES)
-            for x in range(0, in_vectors, _LANES):
-                sums = convert(load(source, x, _LANES), kind)
-                sums += _BY_ONE(sums, zeros)
-                sums += _BY_TWO(sums, zeros)
-                sums += _BY_FOUR(sums, zeros)
-                store(target, x, load(above, x, _LANES) + (before + sums))
-                before += _LAST(sums, zeros)
-        total = table[row + 1, in_vectors] - table[row, in_vectors]
-        for x in range(in_vectors, width):
-            total += kind(source[x])
-            target[x] = above[x] + total
+    table[0] = 0
+    for row in range(len(plane)):
+        _add_row(plane[row], table, row)
+
+
+@exact_kernel
+def fill_upright_luma(image: np.ndarray, table: np.ndarray) -> None:
+    """Like `fill_upright`, for the luma of an RGB image, which is then never held whole."""
+    table[0], luma = 0, np.empty(image.shape[1])
+    for row in range(len(image)):
+        fill_precise_luma(flat(image[row], image.dtype.type), luma)
+        _add_row(luma, table, row)
 
 
 @exact_kernel

@@ -1,6 +1,6 @@
 """Finding the local maxima of a response, and placing them between pixels.
 
-A peak is a row of float64: row, col, sigma, response, and its image's place in the block.
+A peak is a row of float64: row, col, sigma, response (to float32's digits), and its image's place in the block.
 A maximum is one of float32 that has a whole row and col, and offsets from them, in place of sigma and at the end.
 """
 

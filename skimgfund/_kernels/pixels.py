@@ -78,9 +78,18 @@ def to_gray(pixels: np.ndarray) -> np.ndarray:
     return _converted(pixels, 1).reshape(pixels.shape[:-1])
 
 
+@exact_kernel
+def fill_precise_luma(values: np.ndarray, out: np.ndarray) -> None:
+    """Write the luma of a run of RGB values to float64 `out`, in their own units."""
+    for x in range(out.size):
+        red, green, blue = np.float64(values[3 * x]), np.float64(values[3 * x + 1]), np.float64(values[3 * x + 2])
+        out[x] = green + _RED * (red - green) + _BLUE * (blue - green)
+
+
 def precise_luma(pixels: np.ndarray) -> np.ndarray:
     """Return the luma (..., H, W) in the pixels' own units: grey as it is, and colour as float64."""
     if pixels.shape[-1] == 1:
         return pixels[..., 0]
-    red, green, blue = np.moveaxis(pixels, -1, 0)
-    return green + _RED * np.subtract(red, green, dtype=float) + _BLUE * np.subtract(blue, green, dtype=float)
+    out = np.empty(pixels.shape[:-1])
+    fill_precise_luma(read_only(pixels).reshape(-1), out.reshape(-1))
+    return out

@@ -142,8 +142,36 @@ def _resample(
                 index, row = (index, row + 1) if row + 1 < n_rows else (index + 1, 0)
 
 
+@exact_helper
+def _pick_row(values: np.ndarray, cols: np.ndarray, n_channels: int, room: np.ndarray, out: np.ndarray) -> None:
+    picked = flat(room, values.dtype.type)[: cols.size * n_channels]
+    for channel in range(np.uint64(n_channels)):
+        for x in range(cols.size):
+            picked[np.uint64(x * n_channels) + channel] = values[np.uint64(cols[x] * n_channels) + channel]
+    convert_row(picked, full_scale(values.itemsize), out)
+
+
+@exact_kernel
+def _pick(raw: np.ndarray, rows: np.ndarray, cols: np.ndarray, out: np.ndarray, start: int, stop: int) -> None:
+    """Take the nearest pixels, without reading the others."""
+    n_images, _, _, n_channels, itemsize = raw.shape
+    room = np.empty(cols.size * n_channels, np.float32)
+    for index in range(n_images):
+        for row in range(start, stop):
+            source, target = raw[index, rows[row]], flat(out[index, row], np.float32)
+            if itemsize == 1:
+                _pick_row(flat(source, np.uint8), cols, n_channels, room, target)
+            elif itemsize == 2:
+                _pick_row(flat(source, np.uint16), cols, n_channels, room, target)
+            else:
+                _pick_row(flat(source, np.float32), cols, n_channels, room, target)
+
+
 def resize_rows(block: np.ndarray, interpolation: str, out: np.ndarray, start: int, stop: int) -> None:
     """Fill rows `start:stop` of float32 `out` (n, h, w, 1 or C) from `block` (n, H, W, C)."""
     row_taps = _taps(block.shape[1], out.shape[1], interpolation)
     column_taps = _taps(block.shape[2], out.shape[2], interpolation)
-    _resample(raw_pixels(block), row_taps, column_taps, out, start, stop)
+    if interpolation == "nearest":
+        _pick(raw_pixels(block), row_taps[0], column_taps[0], out, start, stop)
+    else:
+        _resample(raw_pixels(block), row_taps, column_taps, out, start, stop)

@@ -13,6 +13,7 @@ from skimgfund._kernels.warping import read_patch, warp_scratch
 from skimgfund.detection._pyramid import smaller_levels
 
 SCORE = 4
+_DARK, _DARKEST = np.float32(0.25), np.float32(1 / 64)
 
 
 @kernel
@@ -34,7 +35,9 @@ class Scene:
 
     def __init__(self, image: np.ndarray, scale_step: float, n_threads: int = 1) -> None:
         self.shape, self.scale_step = image.shape[:2], scale_step
-        self._levels = [to_gray(image)[..., np.newaxis]]
+        gray = to_gray(image)[..., np.newaxis]
+        # Faint gradients count as noise, so a dark image, such as 12 bits in uint16, would show nothing.
+        self._levels = [gray if (peak := gray.max()) >= _DARK else gray / max(peak, _DARKEST)]
         self._smaller = smaller_levels(self._levels[0], scale_step, n_threads)
 
     def level(self, number: int) -> np.ndarray:

@@ -6,7 +6,7 @@ import numpy as np
 
 from skimgfund._core.collection import as_array, single_image
 from skimgfund._core.parameters import BOOLEAN
-from skimgfund._kernels.integral import box_sum, fill_tilted, fill_upright
+from skimgfund._kernels.integral import box_sum, fill_tilted, fill_upright, fill_upright_luma
 from skimgfund._kernels.jit import exact_kernel, read_only
 from skimgfund._kernels.pixels import precise_luma
 
@@ -37,12 +37,16 @@ def integral_image(image: Any, tilted: bool = False) -> np.ndarray:
     """
     BOOLEAN.check("tilted", tilted)
     pixels = as_array(image)
-    plane = precise_luma(single_image(pixels.astype(np.uint8) if pixels.dtype.kind == "b" else pixels, "exact"))
-    is_whole = plane.dtype.kind == "u"
-    if not is_whole and pixels.dtype.kind in "iu" and pixels.size == plane.size and np.abs(plane).sum() < 2**62:
-        plane, is_whole = pixels.reshape(plane.shape).astype(np.int64), True
-    table = np.empty((plane.shape[0] + 1, plane.shape[1] + 1), np.int64 if is_whole else float)
-    (fill_tilted if tilted else fill_upright)(read_only(plane), table)
+    values = single_image(pixels.astype(np.uint8) if pixels.dtype.kind == "b" else pixels, "exact")
+    height, width, n_channels = values.shape
+    is_whole = n_channels == 1 and values.dtype.kind == "u"
+    if n_channels == 1 and not is_whole and pixels.dtype.kind in "iu" and np.abs(values).sum() < 2**62:
+        values, is_whole = pixels.reshape(values.shape).astype(np.int64), True
+    table = np.empty((height + 1, width + 1), np.int64 if is_whole else float)
+    if n_channels == 3 and not tilted:
+        fill_upright_luma(read_only(values), table)
+    else:
+        (fill_tilted if tilted else fill_upright)(read_only(precise_luma(values)), table)
     return table
 
 

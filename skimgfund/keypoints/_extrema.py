@@ -4,7 +4,7 @@ import numpy as np
 
 from skimgfund._kernels.flags import flag_buffers, list_flags
 from skimgfund._kernels.jit import exact_helper, exact_kernel
-from skimgfund._kernels.peaks import IMAGE, TIE, flag_maxima, with_room
+from skimgfund._kernels.peaks import COL, IMAGE, RESPONSE, ROW, SIGMA, TIE, flag_maxima, with_room
 
 _SMOOTH, _SLOPE, _BEND = (0.25, 0.5, 0.25), (-0.5, 0.0, 0.5), (1.0, -2.0, 1.0)
 
@@ -58,12 +58,8 @@ def _refine(
     )
     curvature = 2 * middle - lower - upper
     d_scale = min(max(0.5 * (upper - lower) / curvature, -1.0), 1.0) if curvature * middle > 0 else 0.0
-    out[0], out[1], out[2], out[3] = (
-        row + d_row,
-        col + d_col,
-        d_scale,
-        middle + 0.25 * (upper - lower) * d_scale,
-    )
+    out[ROW], out[COL], out[SIGMA] = row + d_row, col + d_col, d_scale
+    out[RESPONSE] = np.float32(middle + 0.25 * (upper - lower) * d_scale)
     return True
 
 

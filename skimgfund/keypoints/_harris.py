@@ -138,7 +138,7 @@ class HarrisCornerDetector(KeypointDetector):
         threshold, layers = float(self.threshold), []
         for respond, sigma, gain in self._scales(block):
             layers.append(response_peaks(respond, block.shape, n_threads, sigma=sigma, threshold=threshold))
-            layers[-1][:, RESPONSE] *= gain
+            layers[-1][:, RESPONSE] = (gain * layers[-1][:, RESPONSE]).astype(np.float32)
         if len(layers) == 1:
             return layers[0]
         found = []

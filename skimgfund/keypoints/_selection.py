@@ -82,13 +82,18 @@ def first_of_image(peaks: np.ndarray) -> np.ndarray:
     return peaks[:, IMAGE].searchsorted(peaks[:, IMAGE])
 
 
+def _stable_order(keys: np.ndarray) -> np.ndarray:
+    """Sort whole keys under 2**31 together with their positions, which is many times faster than a stable `argsort`."""
+    return np.sort(keys.astype(np.int64) << 32 | np.arange(len(keys))) & (2**32 - 1)
+
+
 def strongest_peaks(peaks: np.ndarray, min_distance: float, overlap: float, limit: int) -> np.ndarray:
     """Return up to `limit` peaks of each image that do not clash, in order of image and then of strength."""
-    weakness, can_clash = -np.abs(peaks[:, RESPONSE]), min_distance > 0 or overlap < 1
-    if not can_clash and limit < len(peaks) and not peaks[:, IMAGE].any():
-        contenders = weakness <= np.partition(weakness, limit - 1)[limit - 1]  # saves sorting them all
-        peaks, weakness = peaks[contenders], weakness[contenders]
-    peaks = peaks[np.lexsort((weakness, peaks[:, IMAGE]))]
-    if can_clash:
+    # Positive floats sort as their bits do.
+    order = _stable_order(np.iinfo(np.int32).max - np.abs(peaks[:, RESPONSE]).astype(np.float32).view(np.int32))
+    if peaks[:, IMAGE].any():
+        order = order[_stable_order(peaks[order, IMAGE])]
+    peaks = peaks.take(order, axis=0)
+    if min_distance > 0 or overlap < 1:
         return peaks[_thin_out_each(peaks, min_distance, overlap, limit)]
     return peaks if limit >= len(peaks) else peaks[np.arange(len(peaks)) - first_of_image(peaks) < limit]

@@ -31,9 +31,10 @@ def axes(ax: Axes | None, size: tuple[float, float] = (6.4, 4.8)) -> Axes:
 
 
 def displayable(image: Any) -> np.ndarray:
-    """Return an array, path or PIL image as RGB on 0..1. Floats on another scale are stretched to that."""
-    pixels = to_float(single_image(image, "linear"))
-    if pixels.min() < UNIT_LOW or pixels.max() > UNIT_HIGH:
+    """Return an array, path or PIL image as RGB on 0..1. Other scales, as of 12-bit data, are stretched to that."""
+    values = single_image(image, "linear")
+    pixels = to_float(values)
+    if pixels.min() < UNIT_LOW or pixels.max() > UNIT_HIGH or (values.dtype == np.uint16 and values.max() < 2**14):
         pixels = (pixels - pixels.min()) / (np.ptp(pixels) or 1)
     return np.broadcast_to(pixels.clip(0, 1), (*pixels.shape[:2], 3))
 

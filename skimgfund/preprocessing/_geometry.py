@@ -3,6 +3,7 @@
 import cmath
 import math
 from functools import partial
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -83,7 +84,7 @@ def _align(
     height, width = map(int, image.shape[:2] if shape is None else shape)
     # A grid coarser than the image would alias, so it is read more finely and averaged.
     factor, source, target = similarity
-    fine = 1 if interpolation == "nearest" else int(np.clip(np.rint(abs(factor)), 1, 8))
+    fine = 1 if interpolation == "nearest" else max(round(min(abs(factor), 8)), 1)
     map_ = similarity_map(factor / fine, fine * source + (fine - 1) * (0.5 + 0.5j), target)
     region = warp(image, map_, (height * fine, width * fine), interpolation, n_threads)
     if fine > 1:
@@ -139,7 +140,7 @@ def align_images(
     if not (usable := np.abs(overlap) > 0).all():
         raise ValueError(f"Image {usable.argmin()}: its landmarks, or the target, coincide or contain NaN.")
     factors = (np.abs(spread) ** 2).sum(axis=1) / overlap
-    similarities = [(f, wanted.mean(), z) for f, z in zip(factors, found.mean(axis=1), strict=True)]
+    similarities = list(zip(factors.tolist(), repeat(complex(wanted.mean())), found.mean(axis=1).tolist()))
     function = partial(_align, shape=shape, interpolation=interpolation)
     size = 0 if shape is None else int(shape[0]) * int(shape[1])
     return like_input(images.stack_images(function, output_size=size, extras=similarities), X)

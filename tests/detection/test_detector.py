@@ -67,6 +67,12 @@ def test_scenes_without_the_object_usually_give_no_box(detector):
     assert detector.detect(empty)["image"].nunique() <= 2
 
 
+def test_twelve_bits_in_sixteen_are_searched_as_well(detector):
+    box = (40, 70, 60, 40)
+    boxes = found(detector, scene(200, [box]) * np.uint16(16))
+    assert len(boxes) == 1 and overlaps(boxes, np.array([box])) > 0.7
+
+
 def test_a_higher_threshold_only_shortens_the_list(detector):
     image = scene(201, [(10, 10, 60, 40), (70, 120, 48, 32)])
     everything = detector.detect([image], -np.inf)

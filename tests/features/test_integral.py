@@ -2,6 +2,7 @@ import cv2
 import numpy as np
 import pytest
 from hypothesis import given
+from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 import skimgfund as sg
@@ -21,6 +22,13 @@ def test_both_tables_equal_opencv(image):
     upright, _, tilted = cv2.integral3(np.pad(image.astype(float), ((0, 0), (0, 1))), sdepth=cv2.CV_64F)
     assert_allclose(sg.integral_image(image), upright[:, :-1], atol=1e-9)
     assert_allclose(sg.integral_image(image, tilted=True), tilted[:, :-1], atol=1e-9)
+
+
+@given(images(channels=[3]), st.booleans())
+def test_colour_is_summed_as_its_luma(image, tilted):
+    assert_allclose(
+        sg.integral_image(image, tilted), sg.integral_image(image @ [0.299, 0.587, 0.114], tilted), atol=1e-6
+    )
 
 
 def test_sums_do_not_overflow():

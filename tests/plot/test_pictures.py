@@ -106,3 +106,8 @@ def test_missing_matplotlib_is_explained(monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib", None)
     with pytest.raises(ImportError, match="`plot` extra"):
         plot.quantized(IMAGE)
+
+
+def test_twelve_bits_in_sixteen_are_not_drawn_black():
+    image = np.arange(4096, dtype=np.uint16).reshape(64, 64)
+    assert sg.plot.keypoints(image, sg.HarrisCornerDetector().detect([image])).images[0].get_array().max() == 1
