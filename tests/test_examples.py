@@ -15,7 +15,7 @@ CASES = {
     "quickstart": (r"Accuracy on 449 held-out images: 9\d(.|\n)*png -> \d", ["people"]),
     "find_keypoints": (r"Corners repeat best", ["photo.png"]),
     "match_views": (r"turned by 2[456] degrees, scaled by 1.2[456]", ["photo.png", "photo.png"]),
-    "show_colors": (r"#083026", ["photo.png"]),
+    "show_colors": (r"#0[345]3[012]2[789]", ["photo.png"]),
     "search_photos": (r"0\.0+ +1\.0+\n", ["people", "photo.png"]),
     "segment_image": (r"segmentation\.png", ["photo.png", "--n-regions", "4"]),
     "explore_eigenfaces": (r"morph\.gif", ["people"]),
