@@ -65,7 +65,7 @@ def hard_windows(image: np.ndarray, n_threads: int, source: Source, *, model: Mo
     boxes = _background_only(candidates(model, scene, model["sizes"], n_threads), source)
     if "form" in model:
         boxes = score_boxes(model, scene, boxes, n_threads)
-    return scene.patches(best_of(boxes, 0.6, by_union=True, limit=count), model["fine_shape"])
+    return scene.patches(best_of(boxes, 0.6, limit=count), model["fine_shape"])
 
 
 def best_false_score(image: np.ndarray, n_threads: int, source: Source, *, model: Model) -> float:

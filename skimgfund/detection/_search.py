@@ -13,7 +13,7 @@ from skimgfund.detection._windows import SCORE, Scene, best_of, moved
 
 _WINDOWS_PER_CANDIDATE = 4.0  # at most one candidate for this much area, in smallest windows
 _LEAST_CANDIDATES = 64
-_SAME_OBJECT = 0.4
+_SAME_OBJECT = 0.3
 _PATCHES_AT_ONCE = 128
 _DIRECTIONS = np.concatenate([np.eye(3), -np.eye(3)])
 _REACH = np.array([0.05, 0.05, 0.08])  # the first steps of refinement, as shares of the box
@@ -102,11 +102,11 @@ def find_objects(
     boxes = score_boxes(model, scene, candidates(model, scene, sizes, n_threads), n_threads)
     # Which boxes are refined does not depend on `threshold`, so that a higher one only cuts the list short.
     promising = boxes[:, SCORE] >= model["promising"]
-    refined = refine(model, scene, best_of(boxes[promising], 0.5, by_union=True), sizes, _REACH, n_threads)
+    refined = refine(model, scene, best_of(boxes[promising], 0.5), sizes, _REACH, n_threads)
     sides = boxes[:, 2:4].min(axis=1)
     boxes = np.concatenate([refined, boxes[~promising & (sides >= sizes[0]) & (sides <= sizes[1])]])
-    boxes = best_of(boxes[boxes[:, SCORE] >= min(threshold, model["threshold"])], _SAME_OBJECT)
+    boxes = best_of(boxes[boxes[:, SCORE] >= min(threshold, model["threshold"])], _SAME_OBJECT, drop_parts=True)
     sure = np.count_nonzero(boxes[:, SCORE] >= model["threshold"])
     if sure:
         boxes[:sure, :SCORE] = _placed(model, scene, boxes[:sure], sizes, n_threads)
-    return best_of(boxes[boxes[:, SCORE] >= threshold], _SAME_OBJECT)
+    return best_of(boxes[boxes[:, SCORE] >= threshold], _SAME_OBJECT, drop_parts=True)

@@ -13,6 +13,7 @@ from skimgfund._kernels.warping import read_patch, warp_scratch
 from skimgfund.detection._pyramid import smaller_levels
 
 SCORE = 4
+_INSIDE, _MUCH_LARGER = 0.6, 4.0  # in area
 _DARK, _DARKEST = np.float32(0.25), np.float32(1 / 64)
 
 
@@ -81,7 +82,7 @@ def moved(
 
 
 @exact_kernel
-def _survivors(boxes: np.ndarray, overlap: float, by_union: bool, limit: int) -> np.ndarray:
+def _survivors(boxes: np.ndarray, overlap: float, drop_parts: bool, limit: int) -> np.ndarray:
     kept, count = np.empty(min(limit, len(boxes)), np.int64), 0
     for i in range(len(boxes)):
         if count == kept.size:
@@ -93,14 +94,19 @@ def _survivors(boxes: np.ndarray, overlap: float, by_union: bool, limit: int) ->
                 end = min(boxes[i, axis] + boxes[i, 2 + axis], boxes[j, axis] + boxes[j, 2 + axis])
                 shared *= max(end - max(boxes[i, axis], boxes[j, axis]), 0.0)
             other = boxes[j, 2] * boxes[j, 3]
-            if shared > overlap * (area + other - shared if by_union else min(area, other)):
+            # A much larger box around a better one is another object, such as a near face with a far one beside it.
+            is_part = shared > _INSIDE * min(area, other) and area < _MUCH_LARGER * other
+            if shared > overlap * (area + other - shared) or (drop_parts and is_part):
                 break
         else:
             kept[count], count = i, count + 1
     return kept[:count]
 
 
-def best_of(boxes: np.ndarray, overlap: float, *, by_union: bool = False, limit: int = 2**31) -> np.ndarray:
-    """Return scored boxes, best first, without those that share over `overlap` of the smaller with a better one."""
+def best_of(boxes: np.ndarray, overlap: float, *, drop_parts: bool = False, limit: int = 2**31) -> np.ndarray:
+    """Return scored boxes, best first, without those whose intersection over union with a better one passes `overlap`.
+
+    With `drop_parts`, those that lie mostly inside a better one, or closely around it, go too.
+    """
     boxes = boxes[np.argsort(-boxes[:, SCORE], kind="stable")]
-    return boxes[_survivors(boxes, overlap, by_union, limit)]
+    return boxes[_survivors(boxes, overlap, drop_parts, limit)]
