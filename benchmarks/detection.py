@@ -25,7 +25,7 @@ def face_detector(features="gradients"):
 
 
 def group_photos():
-    """The grey images and their boxes. Those at even positions guided the design; none is trained on."""
+    """The grey images and their boxes. All but every fourth guided the design; none is trained on."""
     paths, table = (
         sg.datasets.load_image_folder(data_folder() / "group_photos").data,
         pd.read_csv(data_folder() / "group_photos" / "boxes.csv"),
@@ -81,12 +81,12 @@ def quality():
     results["gradients, from 40 crops and 55 scenes"] = few.detect(images, -np.inf), few.detect(images)
     results["OpenCV `frontalface_alt2`"] = cascade_boxes(images, 1), cascade_boxes(images)
     for name, (ranked, default) in results.items():
-        hits, odd = match_detections(truth, default, 0.3), [boxes if i % 2 else [] for i, boxes in enumerate(truth)]
-        held_out = sg.metrics.detection_average_precision(odd, ranked[ranked["image"] % 2 == 1])
+        hits, unseen = match_detections(truth, default, 0.3), [b if i % 4 == 3 else [] for i, b in enumerate(truth)]
+        held_out = sg.metrics.detection_average_precision(unseen, ranked[ranked["image"] % 4 == 3])
         yield {
             "Detector": name,
             "Average precision": f"{sg.metrics.detection_average_precision(truth, ranked):.3f}",
-            "On the 32 photographs that guided nothing": f"{held_out:.3f}",
+            "On the 16 photographs that guided nothing": f"{held_out:.3f}",
             "Recall by default": f"{hits.sum() / sum(map(len, truth)):.1%}",
             "False boxes by default": int((~hits).sum()),
         }

@@ -60,7 +60,8 @@ class EigenpatchDetector(ImageEstimator):
     ----------
     features : {"gradients", "pixels"}, default="gradients"
         "gradients" scores the log-likelihood ratio of two eigenmodels of oriented-gradient channels: the object,
-        and the background that is most like it. "pixels" is the classical method, and needs only a few crops.
+        and the background that is most like it; Fisher's axis against all background is added.
+        "pixels" is the classical method, and needs only a few crops.
     n_components : int, default=50
         Components in each eigenmodel, at most.
     min_size, max_size : float, optional

@@ -9,6 +9,7 @@ from scipy import ndimage
 from sklearn.model_selection import cross_val_score
 
 import skimgfund as sg
+from skimgfund.detection._stages import fine_features, score_rows
 from skimgfund.metrics._boxes import overlaps
 
 
@@ -88,14 +89,19 @@ def test_new_crops_score_above_background_and_near_misses(detector):
     assert detector.score(crops) > 2
 
 
-def test_the_score_is_the_likelihood_ratio_of_the_two_eigenmodels():
-    from skimgfund.detection._stages import fine_features
-
+def test_the_score_is_the_likelihood_ratio_of_the_two_eigenmodels_plus_a_linear_term():
     detector = sg.EigenpatchDetector().fit(CROPS[:6])
-    patches = sg.ImageResizer(detector.stages_["fine_shape"]).transform(CROPS[20:])
+    patches = sg.ImageResizer(detector.stages_["fine_shape"]).transform(CROPS[20:] + BACKGROUND[:10])
     rows = fine_features(detector.stages_, patches[..., np.newaxis])
-    expected = detector.object_model_.score_samples(rows) - detector.background_model_.score_samples(rows)
-    assert_allclose(detector.score_samples(patches), expected, rtol=1e-3)
+    assert_allclose(detector.score_samples(patches), score_rows(detector.stages_["form"], rows), rtol=1e-3)
+
+    def rest(rows):
+        ratio = detector.object_model_.score_samples(rows) - detector.background_model_.score_samples(rows)
+        return score_rows(detector.stages_["form"], rows) - ratio
+
+    objects, others = rows[:10], rows[10:]
+    assert rest(objects).min() > rest(others).max()
+    assert_allclose(rest((objects + others) / 2), (rest(objects) + rest(others)) / 2, atol=0.05)
 
 
 def test_sizes_outside_the_range_are_not_reported():
@@ -140,3 +146,9 @@ def test_a_few_dozen_real_crops_find_new_faces(data):
     table = pd.read_csv(data / "group_photos" / "boxes.csv")
     truth = [table[table["file"] == Path(path).name].iloc[:, 1:].to_numpy(float) for path in photos]
     assert sg.EigenpatchDetector().fit(crops, background=scenes).score(photos, truth) > 0.8
+
+
+def test_blank_scenes_that_offer_nothing_to_mine_will_do():
+    detector = sg.EigenpatchDetector().fit(CROPS[:8], background=[np.full((30, 20), 0.5)] * 12)
+    box = (40, 70, 60, 40)
+    assert overlaps(found(detector, scene(200, [box]), threshold=-np.inf)[:1], np.array([box])) > 0.5
