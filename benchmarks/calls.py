@@ -1,8 +1,5 @@
-"""Every other public call: at each size, in each dtype and container, and from a cold start."""
+"""Every other public call: at each size, and in each dtype and container."""
 
-import os
-import subprocess
-import sys
 import tempfile
 from functools import partial
 from pathlib import Path
@@ -15,7 +12,7 @@ from sklearn.base import clone
 from sklearn.pipeline import make_pipeline
 
 import skimgfund as sg
-from benchmarks.harness import duration, median_times, megabytes, peak_bytes, photo, seconds, tiles
+from benchmarks.harness import duration, faces, median_times, megabytes, peak_bytes, photo, seconds, tiles, wang
 
 SIZES = {
     "1,000 of 32 x 32": lambda gray: tiles(1000, 32, gray),
@@ -223,6 +220,61 @@ def by_size_and_dtype(calls):
         yield row
 
 
+def against_opencv():
+    colour, gray, jpeg, (_, crops, people) = photo(1080, 1920), photo(512, 512, gray=True), wang()[0][0], faces("orl")
+    eyes, goal = np.random.default_rng(0).normal([[50, 28], [50, 64]], 2, (len(crops), 2, 2)), [[24, 18], [24, 46]]
+    pca, fisher, their_fisher = (
+        sg.Eigenfaces(50).fit(crops),
+        sg.FisherfaceRecognizer(),
+        cv2.face.FisherFaceRecognizer.create(),
+    )
+    fisher.fit(crops[::2], people[::2])
+    their_fisher.train(list(crops[::2]), people[::2])
+
+    def align(crop, points):
+        matrix = cv2.estimateAffinePartial2D(np.float32(points)[:, ::-1], np.float32(goal)[:, ::-1])[0]
+        return cv2.warpAffine(crop, matrix, (64, 64), borderMode=cv2.BORDER_REPLICATE)
+
+    jobs = {
+        "`read_image`, a JPEG of 384 x 256": (lambda: sg.read_image(jpeg), lambda: cv2.imread(jpeg)),
+        "`ImageResizer`, 1080p to 224 x 224": (
+            lambda: sg.ImageResizer((224, 224)).transform([colour]),
+            lambda: cv2.resize(colour, (224, 224), interpolation=cv2.INTER_AREA),
+        ),
+        "the same, nearest": (
+            lambda: sg.ImageResizer((224, 224), interpolation="nearest").transform([colour]),
+            lambda: cv2.resize(colour, (224, 224), interpolation=cv2.INTER_NEAREST),
+        ),
+        "`align_images`, 400 faces": (
+            lambda: sg.align_images(crops, eyes, goal, shape=(64, 64)),
+            lambda: list(map(align, crops, eyes)),
+        ),
+        "`integral_image`, 1080p colour": (
+            lambda: sg.integral_image(colour),
+            lambda: cv2.integral(cv2.cvtColor(colour, cv2.COLOR_RGB2GRAY), sdepth=cv2.CV_64F),
+        ),
+        "Shi-Tomasi corners 10 pixels apart, 512 x 512": (
+            lambda: sg.HarrisCornerDetector(1, measure="shi_tomasi", max_keypoints=500, min_distance=10).detect([gray]),
+            lambda: cv2.goodFeaturesToTrack(gray, 500, 0.001, 10, blockSize=5),
+        ),
+        "Harris at 6 scales, 512 x 512": (
+            lambda: sg.HarrisCornerDetector(n_scales=6).detect([gray]),
+            lambda: cv2.xfeatures2d.HarrisLaplaceFeatureDetector.create().detect(gray),
+        ),
+        "`Eigenfaces.transform`, 400 faces": (
+            lambda: pca.transform(crops),
+            lambda: cv2.PCAProject(crops.reshape(400, -1) / np.float32(255), np.float32([pca.mean_]), pca.components_),
+        ),
+        "`FisherfaceRecognizer.predict`, 200 faces": (
+            lambda: fisher.predict(crops[1::2]),
+            lambda: list(map(their_fisher.predict, crops[1::2])),
+        ),
+        "the same, one face": (lambda: fisher.predict(crops[1:2]), lambda: their_fisher.predict(crops[1])),
+    }
+    for name, (ours, peer) in jobs.items():
+        yield {"Call": name, "Speed-up over OpenCV": cell(ours, peer, 1)}
+
+
 def against_scikit_image():
     gray, small = photo(512, 512, gray=True), tiles(20, 24, gray=True)
     table, boxes = sg.integral_image(gray), np.random.default_rng(0).integers(1, 250, (10_000, 4))
@@ -294,52 +346,12 @@ def by_container():
 
 def speed():
     yield from by_size_and_dtype(CALLS | {f"{name} again": with_float_output(name) for name in NARROWER})
+    yield from against_opencv()
     yield from against_scikit_image()
     yield from by_container()
 
 
-def in_new_process(setup, statement, cache=None):
-    code = f"import time\n{setup}\nstart = time.perf_counter()\n{statement}\nprint(time.perf_counter() - start)"
-    environment = os.environ | ({"NUMBA_CACHE_DIR": cache} if cache else {})
-    return float(subprocess.check_output([sys.executable, "-c", code], env=environment))
-
-
-def start_up():
-    pairs = [
-        (in_new_process("", "import sklearn"), in_new_process("import sklearn", "import skimgfund")) for _ in range(7)
-    ]
-    theirs, ours = np.median(pairs, axis=0)
-    yield {
-        "`import sklearn`": duration(theirs),
-        "then `import skimgfund`": duration(ours),
-        "Share": f"{ours / theirs:.0%}",
-        "Target": "50%",
-    }
-    setup = (
-        "import numpy as np, skimgfund as sg\n"
-        "X, y = np.random.default_rng(0).integers(0, 256, (6, 40, 40, 3), np.uint8), [0, 1] * 3"
-    )
-    for call in (
-        "HSVHistogramTransformer().transform(X)",
-        "Eigenfaces().fit(X)",
-        "HarrisCornerDetector().detect(X)",
-        "BlobDetector().detect(X)",
-        "make_face_pipeline().fit(X, y).predict(X)",
-        "ImageRetriever().fit(X).search(X)",
-        "QuadtreeSegmenter().predict(X)",
-        "EigenpatchDetector().fit(X[:1])",
-    ):
-        with tempfile.TemporaryDirectory() as cache:
-            cold, warm = (in_new_process(setup, f"sg.{call}", cache) for _ in range(2))
-        yield {
-            "First call in a process": f"`{call}`",
-            "On an empty cache": duration(cold),
-            "From then on": duration(warm),
-        }
-
-
 def scaling():
-    yield from start_up()
     images = {"12 MP": photo(3000, 4000), "120 MP": np.tile(photo(3000, 4000), (5, 2, 1))}
     estimators = [
         sg.ImageResizer(),
