@@ -14,6 +14,7 @@ Result = TypeVar("Result")
 
 # Work is counted in nanoseconds on one core, roughly. Less than this is not worth waking a thread for.
 WORK_PER_THREAD = 120_000
+_HEAD_START = 60_000
 _MAX_THREADS = 256
 
 
@@ -96,4 +97,7 @@ def run_strips(task: Callable[[int, int], Result], n_rows: int, n_threads: int, 
     n_strips = 1 if n_threads == 1 else min(useful_threads(n_threads, work), n_rows)
     if n_strips <= 1:
         return [task(0, n_rows)]
-    return run_tasks(lambda i: task(n_rows * i // n_strips, n_rows * (i + 1) // n_strips), n_strips, n_strips)
+    # The first strip is this thread's. It starts sooner, and by ending last it is spared being woken.
+    lead = int((n_rows - n_strips) * _HEAD_START / (work + _HEAD_START))
+    ends = [0, *(lead + (n_rows - lead) * i // n_strips for i in range(1, n_strips + 1))]
+    return run_tasks(lambda i: task(ends[i], ends[i + 1]), n_strips, n_strips)

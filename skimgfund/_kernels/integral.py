@@ -8,17 +8,18 @@ from skimgfund._kernels.vectors import convert, flat, load, shuffler, store
 
 _LANES = 8
 _BY_ONE, _BY_TWO, _BY_FOUR = (shuffler([*range(2 * _LANES - by, 2 * _LANES), *range(_LANES - by)]) for by in (1, 2, 4))
-_LAST = shuffler([_LANES - 1] * _LANES)
+_FIRST, _LAST = shuffler([0] * _LANES), shuffler([_LANES - 1] * _LANES)
 
 
 @exact_helper
-def _add_row(source: np.ndarray, table: np.ndarray, row: int) -> None:
-    """Fill the table's row after `row`. Its first row is zeros."""
-    above, target, kind = table[row, 1:], table[row + 1, 1:], table.dtype.type
+def add_running_sums(source: np.ndarray, base: np.ndarray, out: np.ndarray) -> None:
+    """Set `out[x]` to `base[x] + sum(source[:x])`, where `base[0]` is 0. Both are one longer than `source`."""
+    above, target, kind = base[1:], out[1:], out.dtype.type
     in_vectors = source.size - source.size % _LANES
-    table[row + 1, 0] = 0
+    out[0] = 0
     if in_vectors:
-        before = zeros = load(table, 0, _LANES)
+        first = load(base, 0, 1)
+        before = zeros = _FIRST(first, first)
         for x in range(0, in_vectors, _LANES):
             sums = convert(load(source, x, _LANES), kind)
             sums += _BY_ONE(sums, zeros)
@@ -26,7 +27,7 @@ def _add_row(source: np.ndarray, table: np.ndarray, row: int) -> None:
             sums += _BY_FOUR(sums, zeros)
             store(target, x, load(above, x, _LANES) + (before + sums))
             before += _LAST(sums, zeros)
-    total = table[row + 1, in_vectors] - table[row, in_vectors]
+    total = out[in_vectors] - base[in_vectors]
     for x in range(in_vectors, source.size):
         total += kind(source[x])
         target[x] = above[x] + total
@@ -37,7 +38,7 @@ def fill_upright(plane: np.ndarray, table: np.ndarray) -> None:
     """Set `table[r, c]` to the sum of `plane[:r, :c]`."""
     table[0] = 0
     for row in range(len(plane)):
-        _add_row(plane[row], table, row)
+        add_running_sums(plane[row], table[row], table[row + 1])
 
 
 @exact_kernel
@@ -46,7 +47,7 @@ def fill_upright_luma(image: np.ndarray, table: np.ndarray) -> None:
     table[0], luma = 0, np.empty(image.shape[1])
     for row in range(len(image)):
         fill_precise_luma(flat(image[row], image.dtype.type), luma)
-        _add_row(luma, table, row)
+        add_running_sums(luma, table[row], table[row + 1])
 
 
 @exact_kernel

@@ -9,6 +9,7 @@ from scipy import fft
 from skimgfund._core.collection import single_image
 from skimgfund._core.parameters import BOOLEAN, check_parameters
 from skimgfund._core.threads import run_tasks, thread_count, useful_threads
+from skimgfund._kernels.integral import add_running_sums
 from skimgfund._kernels.jit import exact_kernel, kernel, read_only
 from skimgfund._kernels.pixels import precise_luma
 from skimgfund._kernels.vectors import load, store
@@ -47,7 +48,7 @@ def _window_energies(tile: np.ndarray, height: int, width: int, center: bool, fl
     """
     n_cols = tile.shape[1]
     sums, squares = np.zeros(n_cols), np.zeros(n_cols)
-    sums_before, squares_before = np.zeros(n_cols + 1), np.zeros(n_cols + 1)
+    sums_before, squares_before, zeros = np.zeros(n_cols + 1), np.zeros(n_cols + 1), np.zeros(n_cols + 1)
     sums_after, squares_after = sums_before[width:], squares_before[width:]
     n_faint, per_pixel, faint = 0, center / (height * width), flat * (_FAINT / _FLAT)
     for row in range(len(tile)):
@@ -57,10 +58,8 @@ def _window_energies(tile: np.ndarray, height: int, width: int, center: bool, fl
             squares[x] += entering[x] ** 2 - gone * leaving[x] ** 2
         if row < height - 1:
             continue
-        total = total_square = 0.0
-        for x in range(n_cols):
-            total, total_square = total + sums[x], total_square + squares[x]
-            sums_before[x + 1], squares_before[x + 1] = total, total_square
+        add_running_sums(sums, zeros, sums_before)
+        add_running_sums(squares, zeros, squares_before)
         target = out[row - height + 1]
         for x in range(target.size):
             energy = squares_after[x] - squares_before[x] - per_pixel * (sums_after[x] - sums_before[x]) ** 2
