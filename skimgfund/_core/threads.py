@@ -6,6 +6,7 @@ import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
+from itertools import accumulate
 from typing import Any, TypeVar
 
 import joblib
@@ -15,6 +16,7 @@ Result = TypeVar("Result")
 # Work is counted in nanoseconds on one core, roughly. Less than this is not worth waking a thread for.
 WORK_PER_THREAD = 120_000
 _HEAD_START = 60_000
+_ROUNDS = (0.7, 0.3)
 _MAX_THREADS = 256
 
 
@@ -92,12 +94,19 @@ def run_tasks(task: Callable[[int], Result], n_tasks: int, n_threads: int) -> li
     return results
 
 
-def run_strips(task: Callable[[int, int], Result], n_rows: int, n_threads: int, work: float) -> list[Result]:
-    """Call `task(start, stop)` on consecutive strips that cover `n_rows` rows, one strip a thread."""
-    n_strips = 1 if n_threads == 1 else min(useful_threads(n_threads, work), n_rows)
-    if n_strips <= 1:
+def run_strips(
+    task: Callable[[int, int], Result], n_rows: int, n_threads: int, work: float, *, cheap_to_start: bool = False
+) -> list[Result]:
+    """Call `task(start, stop)` on consecutive strips that cover `n_rows` rows, one strip a thread.
+
+    If strips are `cheap_to_start`, smaller ones follow, so that a fast core need not wait for a slow or busy one.
+    """
+    n_threads = 1 if n_threads == 1 else min(useful_threads(n_threads, work), n_rows)
+    if n_threads <= 1:
         return [task(0, n_rows)]
+    rounds = _ROUNDS if cheap_to_start and work > 4 * WORK_PER_THREAD * n_threads else (1.0,)
+    shares = [share / n_threads for share in rounds for _ in range(n_threads)]
     # The first strip is this thread's. It starts sooner, and by ending last it is spared being woken.
-    lead = int((n_rows - n_strips) * _HEAD_START / (work + _HEAD_START))
-    ends = [0, *(lead + (n_rows - lead) * i // n_strips for i in range(1, n_strips + 1))]
-    return run_tasks(lambda i: task(ends[i], ends[i + 1]), n_strips, n_strips)
+    lead = _HEAD_START / (work + _HEAD_START)
+    ends = sorted({0, n_rows, *(int(n_rows * (lead + (1 - lead) * end)) for end in accumulate(shares[:-1]))})
+    return run_tasks(lambda i: task(ends[i], ends[i + 1]), len(ends) - 1, n_threads)

@@ -138,7 +138,9 @@ def count_bins(block: np.ndarray, bins: tuple[int, ...], grid: tuple[int, ...], 
         _count(read_only(block), *_prepare(bins, block.dtype), (grid[0], grid[1]), counts, start, stop)
         return counts.reshape(len(block), -1)
 
-    parts = run_strips(count_strip, block.shape[1], n_threads, 0.2 * block.size)
+    parts = run_strips(
+        count_strip, block.shape[1], n_threads, 0.2 * block.size, cheap_to_start=math.prod(shape) < _RUN * 8
+    )
     return sum(parts[1:], parts[0])
 
 

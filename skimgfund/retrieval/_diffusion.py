@@ -24,6 +24,7 @@ _DECAY = 3.0  # of a link's weight, from no distance to that of the last neighbo
 _MUTUAL = 0.8  # the share of a link's weight that needs each end to have chosen the other
 _PASSED_ON = 0.92
 _LEAST_PUSH = 2e-5
+_TRACE = 1e-300  # the weight that marks an image as reached
 _HALF_WAY, _POWER = 1e-3, 1.5  # an image's support is (1 + weight / _HALF_WAY) ** _POWER
 _AT_ONCE = 4096
 
@@ -73,26 +74,28 @@ def _spread(
     shares: np.ndarray,
     seeds: np.ndarray,
     weights: np.ndarray,
-    scratch: np.ndarray,
+    scratch: tuple[np.ndarray, np.ndarray],
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Return the images that weight reaches from the seeds, and how much. `scratch` is zeros, and is left so."""
-    settled, waiting = scratch[0], scratch[1]
-    reached, queue = [np.int64(seed) for seed in seeds], [np.int64(seed) for seed in seeds]
+    """Return the images that weight reaches from the seeds, and how much. `scratch[0]` is zeros, and is left so."""
+    settled, waiting, reached, queue = scratch[0][0], scratch[0][1], scratch[1][0], scratch[1][1]
     for i in range(len(seeds)):
-        waiting[seeds[i]] = weights[i]
-    for node in queue:  # which grows on the way
-        amount, waiting[node] = waiting[node], 0.0
+        reached[i], queue[i], waiting[seeds[i]] = seeds[i], seeds[i], weights[i] + _TRACE
+    head, tail, n_reached, ring = 0, len(seeds), len(seeds), len(queue) - 1
+    while head < tail:
+        node, head = queue[np.uint64(head & ring)], head + 1
+        amount, waiting[node] = waiting[node], _TRACE
         settled[node] += (1 - _PASSED_ON) * amount
-        for link in range(starts[node], starts[node + 1]):
-            target = np.int64(targets[link])
+        # Each target is written to both lists and kept only if it belongs, as branches here cannot be predicted.
+        for link in range(np.uint64(starts[node]), np.uint64(starts[node + 1])):
+            target = np.uint32(targets[link])
             before = waiting[target]
-            waiting[target] += _PASSED_ON * amount * shares[link] + 1e-300
-            if before == 0 and settled[target] == 0:
-                reached.append(target)
-            if before < _LEAST_PUSH <= waiting[target]:
-                queue.append(target)
-    nodes, amounts = np.empty(len(reached), np.int64), np.empty(len(reached))
-    for i, node in enumerate(reached):
+            waiting[target] = after = before + (_PASSED_ON * amount * shares[link] + _TRACE)
+            reached[np.uint64(n_reached)] = queue[np.uint64(tail & ring)] = target
+            n_reached += before == 0
+            tail += (before < _LEAST_PUSH) & (after >= _LEAST_PUSH)
+    nodes, amounts = np.empty(n_reached, np.int64), np.empty(n_reached)
+    for i in range(n_reached):
+        node = reached[i]
         nodes[i], amounts[i] = node, settled[node] + (1 - _PASSED_ON) * waiting[node]
         settled[node] = waiting[node] = 0
     return nodes, amounts
@@ -106,7 +109,9 @@ def stretch_factors(
     A factor multiplies a distance. It is 1 for the image that gathers the most weight, and more for all others.
     """
     starts, targets, shares = (read_only(graph[name]) for name in ("starts", "targets", "shares"))
-    weights, scratch = _link_weights(distances[:, : _NEIGHBORS + 1]), np.zeros((2, len(graph["discounts"])))
+    weights, n_images = _link_weights(distances[:, : _NEIGHBORS + 1]), len(graph["discounts"])
+    # The queue is a ring. An image waits in it once at most, or twice if it is a seed.
+    scratch = np.zeros((2, n_images)), np.empty((2, 1 << (n_images + _NEIGHBORS + 1).bit_length()), np.uint32)
     for seeds, weight in zip(neighbors[:, : _NEIGHBORS + 1], weights, strict=True):
         nodes, amounts = _spread(starts, targets, shares, np.ascontiguousarray(seeds), weight / weight.sum(), scratch)
         support = (1 + amounts * graph["discounts"][nodes] / _HALF_WAY) ** _POWER
