@@ -119,6 +119,8 @@ class Batch:
                 sink(index, result)
             return
         length, lock = max(int(min(_VALUES_PER_CHUNK, _WORK_PER_CHUNK / cost) // values), 1), threading.Lock()
+        if work == math.inf:
+            length = min(max(length, count // (8 * thread_count(self.n_jobs))), _FILES_PER_CHUNK)
         with self._progress() as bar:
 
             def deliver(start: int, count: int, result: Any) -> None:
@@ -137,8 +139,6 @@ class Batch:
     ) -> None:
         n_threads = thread_count(self.n_jobs, work)
         outer = min(useful_threads(n_threads, work), len(self))
-        if work == math.inf:
-            length = min(max(length, len(self) // (8 * outer)), _FILES_PER_CHUNK)
         inner, length = n_threads // outer, min(length, -(-len(self) // (1 if outer == 1 else 2 * outer)))
         interrupted = False
 
