@@ -16,7 +16,7 @@ from skimgfund._kernels.peaks import COL, IMAGE, RESPONSE, ROW, SIGMA
 from skimgfund._kernels.pixels import to_gray
 from skimgfund.keypoints._base import KEYPOINT_RULES, KeypointDetector
 from skimgfund.keypoints._extrema import scale_space_extrema
-from skimgfund.keypoints._laplacian import LEVEL_RATIO, response_triples
+from skimgfund.keypoints._laplacian import response_triples
 from skimgfund.keypoints._scale_space import Level
 
 _SIGNS = {"both": (1, -1), "bright": (1,), "dark": (-1,)}
@@ -158,7 +158,7 @@ class BlobDetector(KeypointDetector):
     def _in_range(self, peaks: np.ndarray, level: Level) -> np.ndarray:
         """Place a level's peaks in the image, and return those whose scale was asked for."""
         peaks[:, ROW : COL + 1] = level.origin + level.spacing * peaks[:, ROW : COL + 1]
-        peaks[:, SIGMA] = sigmas = level.sigma * LEVEL_RATIO ** peaks[:, SIGMA]
+        peaks[:, SIGMA] = sigmas = level.sigma * peaks[:, SIGMA]
         return peaks[(self.min_sigma <= sigmas * _SIGMA_SLACK) & (sigmas <= self.max_sigma * _SIGMA_SLACK)]
 
     def _columns(self, peaks: np.ndarray) -> dict[str, np.ndarray]:

@@ -5,6 +5,7 @@ import numpy as np
 from skimgfund._kernels.flags import flag_buffers, list_flags
 from skimgfund._kernels.jit import exact_helper, exact_kernel
 from skimgfund._kernels.peaks import COL, IMAGE, RESPONSE, ROW, SIGMA, TIE, flag_maxima, with_room
+from skimgfund.keypoints._laplacian import LEVEL_RATIO
 
 _SMOOTH, _SLOPE, _BEND = (0.25, 0.5, 0.25), (-0.5, 0.0, 0.5), (1.0, -2.0, 1.0)
 
@@ -43,7 +44,7 @@ def _refine(
     edge_ratio: float,
     out: np.ndarray,
 ) -> bool:
-    """Write the extremum's row, col, offset in scale and value to `out`, unless it lies on an edge."""
+    """Write the extremum's row, col, relative scale and value to `out`, unless it lies on an edge."""
     slope_r, slope_c, rr, cc, rc = _derivatives(here, row, col)
     determinant = rr * cc - rc * rc
     if not determinant * (edge_ratio + 1) ** 2 > edge_ratio * (rr + cc) ** 2:
@@ -58,7 +59,7 @@ def _refine(
     )
     curvature = 2 * middle - lower - upper
     d_scale = min(max(0.5 * (upper - lower) / curvature, -1.0), 1.0) if curvature * middle > 0 else 0.0
-    out[ROW], out[COL], out[SIGMA] = row + d_row, col + d_col, d_scale
+    out[ROW], out[COL], out[SIGMA] = row + d_row, col + d_col, LEVEL_RATIO**d_scale
     out[RESPONSE] = np.float32(middle + 0.25 * (upper - lower) * d_scale)
     return True
 
@@ -88,7 +89,7 @@ def scale_space_extrema(
 ) -> np.ndarray:
     """List the extrema among 26 neighbours in rows `start:stop` of planes (n, H, W) that pass their image's `least`.
 
-    They are peaks on the planes' own grid, with the offset in scale in place of sigma.
+    They are peaks on the planes' own grid, with sigma as a multiple of their own.
     """
     found, count = np.empty((64, 5)), 0
     flags, columns = flag_buffers(here.shape[2])
