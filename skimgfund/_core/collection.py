@@ -140,9 +140,18 @@ def as_array(item: Any) -> np.ndarray:
     return pixels
 
 
+def _stacked(arrays: list[np.ndarray]) -> np.ndarray:
+    first = arrays[0]
+    if first.dtype.kind not in "buif" or not first.flags.c_contiguous:
+        return np.array(arrays)
+    # np.array lets go of the GIL for each small copy, and threads then spend their time handing it over.
+    joined = bytearray().join(map(np.ascontiguousarray, arrays))  # type: ignore[arg-type]
+    return np.ndarray((len(arrays), *first.shape), first.dtype, joined)
+
+
 def _as_block(run: np.ndarray | list[Any]) -> np.ndarray:
     if isinstance(run, list):
-        run = np.array(run) if len(run) > 1 else run[0][np.newaxis]
+        run = _stacked(run) if len(run) > 1 else run[0][np.newaxis]
     if run.ndim == 3:
         return run[..., np.newaxis]
     if run.ndim != 4 or run.shape[3] not in (1, 3, 4):

@@ -44,6 +44,23 @@ def test_bad_input_is_refused_with_its_cause(X, cause):
         sg.HSVHistogramTransformer().transform(X)
 
 
+@pytest.mark.parametrize("dtype", [bool, np.uint8, ">u2", np.int32, np.float16, ">f8"])
+@pytest.mark.parametrize("first", [0, 1])
+def test_a_list_of_mixed_memory_layouts_equals_its_batch(dtype, first):
+    batch = IMAGES.astype(dtype)
+    listed = [np.asfortranarray(image) if i % 2 == first else image for i, image in enumerate(batch)]
+    assert_array_equal(sg.ImageResizer((9, 7)).transform(listed), sg.ImageResizer((9, 7)).transform(batch))
+
+
+@pytest.mark.parametrize(
+    ("image", "cause"),
+    [(GRAY[0].astype(object), "real numbers"), (GRAY[0].astype("m8[s]"), "real numbers"), (GRAY[0, :0], "Image 0")],
+)
+def test_a_run_of_unusable_arrays_is_refused(image, cause):
+    with pytest.raises(ValueError, match=cause):
+        sg.ImageResizer((2, 2)).transform([image.copy()] * 3)
+
+
 def test_a_generator_is_a_collection():
     assert len(sg.HSVHistogramTransformer().transform(image for image in IMAGES)) == 12
 
