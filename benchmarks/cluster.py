@@ -1,8 +1,10 @@
 """Very many paths, on threads and on a Dask cluster of local processes."""
 
+import os
 import tempfile
 from functools import partial
 from pathlib import Path
+from unittest import mock
 
 import joblib
 import numpy as np
@@ -20,7 +22,8 @@ def measure(where, transformer, paths):
 
 
 def scaling():
-    with tempfile.TemporaryDirectory() as folder:
+    # Dask changes the environment, which the processes of later topics would inherit.
+    with tempfile.TemporaryDirectory() as folder, mock.patch.dict(os.environ):
         names = [str(Path(folder) / f"{number}.jpg") for number in range(2000)]
         for image, name in zip(tiles(len(names), 96), names, strict=True):
             Image.fromarray(image).save(name)

@@ -84,7 +84,7 @@ def one_thread():
     before = cv2.getNumThreads()
     cv2.setNumThreads(1)
     try:
-        with threadpool_limits(1), mock.patch.dict(os.environ, OMP_NUM_THREADS="1"):
+        with threadpool_limits(1), mock.patch("skimgfund._core.threads._AUTOMATIC_CAP", 1):
             yield
     finally:
         cv2.setNumThreads(before)

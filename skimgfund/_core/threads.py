@@ -20,6 +20,16 @@ _ROUNDS = (0.7, 0.3)
 _MAX_THREADS = 256
 
 
+def _cap_in_environment() -> int:
+    """Return the limit that joblib and Dask set in their workers, to share the cores out among them."""
+    caps = (os.environ.get(name, "").partition(",")[0] for name in ("OMP_NUM_THREADS", "NUMBA_NUM_THREADS"))
+    return min((int(cap) for cap in caps if cap.isdecimal()), default=_MAX_THREADS)
+
+
+# Read once, as OpenMP does: starting a local Dask cluster leaves its workers' limit in the caller's environment too.
+_AUTOMATIC_CAP = _cap_in_environment()
+
+
 @cache
 def _core_count(process_id: int) -> int:
     # Reading the container's quota is slow, so it is done once a process.
@@ -41,13 +51,7 @@ def thread_count(n_jobs: int | None, work: float = math.inf) -> int:
         return 1
     if n_jobs is None or n_jobs > 0:
         return min(int(n_jobs or 1), _MAX_THREADS)
-    cores = _core_count(os.getpid())
-    # joblib sets these in its workers, to share the cores out among them.
-    for name in ("OMP_NUM_THREADS", "NUMBA_NUM_THREADS"):
-        cap = os.environ.get(name, "").partition(",")[0]
-        if cap.isdecimal():
-            cores = min(cores, int(cap))
-    return max(cores + 1 + int(n_jobs), 1)
+    return max(min(_core_count(os.getpid()), _AUTOMATIC_CAP) + 1 + int(n_jobs), 1)
 
 
 def useful_threads(n_threads: int, work: float) -> int:

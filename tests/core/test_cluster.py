@@ -11,10 +11,12 @@ from numpy.testing import assert_array_equal
 import skimgfund as sg
 from skimgfund._core import collection
 from skimgfund._core.batch import batch_of
+from skimgfund._core.threads import thread_count
 from tests.catalog import assert_same, outputs, scenes
 from tests.test_image_suite import save_all
 
 IMAGES, LABELS = scenes(60)
+THREADS_BEFORE_ANY_CLUSTER = thread_count(-1)
 
 
 @pytest.fixture(scope="module")
@@ -27,6 +29,11 @@ def client():
 @pytest.fixture
 def paths(tmp_path):
     return save_all(IMAGES, tmp_path)
+
+
+def test_a_cluster_caps_its_workers_threads_and_not_the_callers(client):
+    assert client.submit(thread_count, -1).result() == 1
+    assert thread_count(-1) == THREADS_BEFORE_ANY_CLUSTER
 
 
 def test_paths_travel_and_the_workers_decode(client, paths, monkeypatch):

@@ -60,9 +60,10 @@ def test_tasks_run_at_once_and_the_earliest_error_is_raised():
         run_tasks(fail, 50, 3)
 
 
-def test_the_environment_caps_only_automatic_threads(monkeypatch):
-    monkeypatch.setenv("OMP_NUM_THREADS", "1")
-    assert [thread_count(n_jobs) for n_jobs in (-1, -5, None, 3)] == [1, 1, 1, 3]
+def test_the_environment_caps_only_automatic_threads():
+    code = "from skimgfund._core.threads import thread_count; print(*map(thread_count, (-1, -5, None, 3)))"
+    printed = subprocess.check_output([sys.executable, "-c", code], env=os.environ | {"OMP_NUM_THREADS": "1"})
+    assert printed.split() == [b"1", b"1", b"1", b"3"]
 
 
 def test_grid_search_workers_share_the_cores_out():
