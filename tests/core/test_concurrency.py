@@ -62,8 +62,7 @@ def test_tasks_run_at_once_and_the_earliest_error_is_raised():
 
 def test_the_environment_caps_only_automatic_threads():
     code = "from skimgfund._core.threads import thread_count; print(*map(thread_count, (-1, -5, None, 3)))"
-    printed = subprocess.check_output([sys.executable, "-c", code], env=os.environ | {"OMP_NUM_THREADS": "1"})
-    assert printed.split() == [b"1", b"1", b"1", b"3"]
+    assert run_python(code, env=os.environ | {"OMP_NUM_THREADS": "1"}).strip() == "1 1 1 3"
 
 
 def test_grid_search_workers_share_the_cores_out():
