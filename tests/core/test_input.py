@@ -31,6 +31,9 @@ def test_image_shape_settles_a_batch_of_narrow_images():
         ([np.ones((5, 5)), None], "Image 1: .*None"),
         ([np.ones((5, 5, 2))], "C in 1, 3, 4"),
         ([np.ones((5, 5), complex)], "real numbers"),
+        ([GRAY[0].astype(object)] * 3, "real numbers"),
+        ([GRAY[0].astype("m8[s]")] * 3, "real numbers"),
+        ([GRAY[0, :0]] * 3, "Image 0"),
         ([np.full((5, 5), np.inf)], "infinity"),
         ([np.ma.masked_equal(np.eye(5), 1)], "masked"),
         (".", "load_image_folder"),
@@ -50,15 +53,6 @@ def test_a_list_of_mixed_memory_layouts_equals_its_batch(dtype, first):
     batch = IMAGES.astype(dtype)
     listed = [np.asfortranarray(image) if i % 2 == first else image for i, image in enumerate(batch)]
     assert_array_equal(sg.ImageResizer((9, 7)).transform(listed), sg.ImageResizer((9, 7)).transform(batch))
-
-
-@pytest.mark.parametrize(
-    ("image", "cause"),
-    [(GRAY[0].astype(object), "real numbers"), (GRAY[0].astype("m8[s]"), "real numbers"), (GRAY[0, :0], "Image 0")],
-)
-def test_a_run_of_unusable_arrays_is_refused(image, cause):
-    with pytest.raises(ValueError, match=cause):
-        sg.ImageResizer((2, 2)).transform([image.copy()] * 3)
 
 
 def test_a_generator_is_a_collection():
