@@ -40,6 +40,8 @@ def _segmentation() -> None:
         segmentation.QuadtreeSegmenter(split_touching=True).regions(images[:1])
         segmentation.QuadtreeSegmenter(0.05, 0.05).transform(images[:1])
     segmentation.QuadtreeSegmenter().score([np.tile(_images()[0], (6, 6, 1))])
+    on_wall = np.arange(300) % 30 < 2
+    segmentation.QuadtreeSegmenter().predict([on_wall | on_wall[:, np.newaxis]])
 
 
 def _keypoints() -> None:

@@ -33,15 +33,24 @@ def blank(random, side):
     return _as_photographed(random, image, 0.04), np.zeros((side, side), int)
 
 
-def textures(random, side):
-    """A disc and its surroundings, of one mean, of which one or both are striped or chequered."""
+def _pattern(random, side):
+    """Stripes, a chequerboard or a grain, of about unit height."""
+    kind = random.choice(["stripes", "chequers", "grain"], p=[0.5, 0.15, 0.35])
+    if kind == "grain":
+        return 0.6 * _grain(random, side, random.uniform(0.7, 1.8))
     rows, cols = np.indices((side, side))
-    truth = 1 * (np.hypot(rows / side - random.random(), cols / side - random.random()) < random.uniform(0.35, 0.6))
+    turn = np.exp(1j * random.choice([0, random.uniform(0, np.pi)]))
+    phases = (rows + 1j * cols) * turn * random.uniform(0.55, 1.8)
+    return np.sin(phases.real) * (np.sin(phases.imag) if kind == "chequers" else 1)
+
+
+def textures(random, side):
+    """A disc and its surroundings, of one mean, of which one or both have a pattern."""
+    rows, cols = np.indices((side, side)) / side
+    truth = 1 * (np.hypot(rows - random.random(), cols - random.random()) < random.uniform(0.35, 0.6))
     image = np.full((side, side), 0.3)
-    for label, strength in enumerate(random.permutation([random.choice([0, 0.05]), random.uniform(0.1, 0.3)])):
-        phases = (rows + 1j * cols) * np.exp(1j * random.choice([0, random.uniform(0, np.pi)])) * random.uniform(1, 1.8)
-        pattern = np.sin(phases.real) * (np.sin(phases.imag) if random.random() < 0.3 else 1)
-        image += strength * pattern * (truth == label)
+    for label, strength in enumerate(random.permutation([random.choice([0, 0, 0.05]), random.uniform(0.1, 0.3)])):
+        image += strength * _pattern(random, side) * (truth == label)
     return _as_photographed(random, image, 0.02), truth
 
 
@@ -62,30 +71,51 @@ def objects(random, side):
     return _as_photographed(random, image, 0.04), truth
 
 
-def tissue(random, side):
-    """Cells that fill the image, parted by thin walls whose strength varies."""
-    spacing = random.uniform(26, 52)
-    grid = np.mgrid[-spacing : side + spacing : spacing, -spacing : side + spacing : spacing].reshape(2, -1).T
+def _cell_centres(random, side, spacing):
+    """A jittered grid that reaches past the frame. Some of its points are left out, so that cells differ in size."""
+    grid = np.mgrid[-side : 2 * side : spacing, -side : 2 * side : spacing].reshape(2, -1).T
     centres = grid + random.uniform(-0.4, 0.4, grid.shape) * spacing
-    places = np.stack([axis + 1.2 * _grain(random, side, 10) for axis in np.indices((side, side))], axis=-1)
-    distances, nearest = KDTree(centres).query(places, 2)
-    truth = np.unique(nearest[..., 0], return_inverse=True)[1].reshape(side, side) + 1
+    return centres[random.random(len(centres)) > random.choice([0, 0.4])]
 
-    # Each wall has a strength of its own, and cells may differ in level, in shading and in grain.
-    from_wall = (distances[..., 1] - distances[..., 0]) / 2
-    strengths = random.uniform(random.uniform(0.2, 0.9), 1, (len(centres), len(centres)))
-    walls = strengths[nearest.min(axis=2), nearest.max(axis=2)] * np.exp(-((from_wall / random.uniform(0.7, 2)) ** 2))
-    across = centres[nearest[..., 0]] - centres[nearest[..., 1]]
-    walls *= 1 - random.choice([0, 0, 0.75]) * np.sin(np.arctan2(*across.T).T + random.uniform(0, np.pi)) ** 2
+
+def tissue(random, side, spacings=(14, 48)):
+    """Cells that fill the image, parted by thin walls whose strength varies."""
+    spacing = random.uniform(*spacings)
+    centres = _cell_centres(random, side, spacing)
+    places = np.stack([axis + 1.2 * _grain(random, side, 10) for axis in np.indices((side, side))], axis=-1)
+    places[..., 0] /= random.choice([1, 1, 1.5])  # Some tissues have long cells.
+    distances, nearest = KDTree(centres).query(places, 3)
+    cell, neighbor, _ = np.moveaxis(nearest, 2, 0)
+    truth = np.unique(cell, return_inverse=True)[1].reshape(side, side) + 1
+
+    # Each wall has a strength of its own. Those that run one way may be faint, but for a stub at either end.
+    across = centres[cell] - centres[neighbor]
+    from_wall = (distances[..., 1] ** 2 - distances[..., 0] ** 2) / (2 * np.hypot(*across.T).T)
+    strengths = random.uniform(random.uniform(0.2, 0.9), 1, 997)[cell * neighbor % 997]
+    walls = strengths * np.exp(-((from_wall / random.uniform(0.7, 2)) ** 2))
+    facing = np.sin(np.arctan2(*across.T).T + random.uniform(0, np.pi)) ** 4
+    from_corner = np.minimum((distances[..., 2] - distances[..., 1]) / (0.25 * spacing), 1)
+    walls *= 1 - random.choice([0, 0, 0.9]) * facing * from_corner
+
+    # Cells may differ in level, in shading and in grain, and may hold specks.
     levels = random.uniform(0, random.choice([0.03, 0.1]), len(centres))
-    levels += random.choice([0, 0, 0.5]) * (random.random(len(centres)) < 0.35)  # a second kind of cell
-    levels = levels[nearest[..., 0]]
-    slopes = ((places - centres[nearest[..., 0]]) @ random.normal(0, 0.1, 2)) / spacing
+    levels += random.choice([0, 0, 0.4]) * (random.random(len(centres)) < 0.35)  # a second kind of cell
+    slopes = ((places - centres[cell]) @ random.normal(0, 0.06, 2)) / spacing
     grain = _grain(random, side, random.uniform(0.7, 1.5)) + _grain(random, side, 4)
+    specks = np.maximum(_grain(random, side, 1.5) - random.uniform(2.3, 4), 0)
     height = random.uniform(0.2, 0.55)
-    image = 0.1 + levels + slopes + random.uniform(0.02, 0.09) * height * grain
-    image += height * walls + random.choice([0, 0.08, 0.16]) * height * _grain(random, side, 0.6)
+    image = 0.1 + levels[cell] + slopes + height * (walls + specks + random.uniform(0, 0.07) * grain)
+    image += random.choice([0, 0.08, 0.16]) * height * _grain(random, side, 0.6)
     # Staining and focus vary across a slide.
     rows, cols = np.indices((side, side)) / side
-    image *= 1 - random.uniform(0, 0.7) * np.hypot(rows - random.random(), cols - random.random())
+    image *= 1 - random.uniform(0, 0.6) * np.hypot(rows - random.random(), cols - random.random())
     return _as_photographed(random, image, 0.02), truth
+
+
+def compartments(random, side):
+    """A few plain areas of one level, parted by crisp lines."""
+    centres = random.uniform(0, side, (random.integers(2, 9), 2))
+    truth = KDTree(centres).query(np.moveaxis(np.indices((side, side)), 0, 2))[1]
+    width = random.integers(2, 4)
+    is_line = ndimage.maximum_filter(truth, width) != ndimage.minimum_filter(truth, width)
+    return _as_photographed(random, 0.1 + random.uniform(0.25, 0.6) * is_line, 0.03), truth + 1

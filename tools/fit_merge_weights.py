@@ -6,6 +6,7 @@ measure the result. An evolution strategy searches the logarithms of the weights
 """
 
 import re
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,6 +15,7 @@ import numpy as np
 from PIL import Image
 
 from benchmarks.segmentation import bsds, nuclei
+from skimgfund._core.threads import run_tasks, thread_count
 from skimgfund.segmentation import _weights
 from skimgfund.segmentation._criteria import CLEANUP, PERCEPTUAL
 from skimgfund.segmentation._evidence import Evidence, gather_evidence, weigh_boundaries
@@ -24,29 +26,36 @@ from skimgfund.segmentation._weights import WEIGHTS, Weights
 from skimgfund.segmentation._working_copy import working_copy
 from tools import drawn_scenes
 
-N_GENERATIONS = 40
-POPULATION = 28
+N_GENERATIONS = 60
+POPULATION = 40
 STEP = 0.2  # the spread of the trials: in a power itself, or in the logarithm of a small power or any other weight
-FIRST_RATE = 0.9  # how far a generation moves, in steps; it falls to 0, since the objective is noisy
-PULL = 0.0001  # towards the starting weights, for each squared step away from them
+FIRST_RATE = 0.5  # how far a generation moves, in steps; it falls to 0, since the objective is noisy
+PULL = 0.00003  # towards the starting weights, for each squared step away from them
 THRESHOLD_JITTER = 0.15  # A result should not hang on where exactly merging stops.
 # Each kind of image: its weight in the objective, and how many a generation sees.
-KINDS = {"photographs": (1.0, 25), "nuclei": (0.08, 5), "objects": (0.12, 8), "tissue": (0.25, 9)}
+KINDS = {
+    "photographs": (1.0, 25),
+    "nuclei": (0.12, 5),
+    "objects": (0.14, 6),
+    "textures": (0.1, 6),
+    "compartments": (0.06, 3),
+    "tissue": (0.08, 3),
+}
 
 # The value of each term, or of its inverse if it divides, near the threshold. Changing a power by itself would change
 # the cost by orders of magnitude, so the search holds the cost at these values and lets the gain follow.
 TYPICAL = {
     "scene": {
         "contrast": 0.2, "difference": 0.8, "size": 0.02, "thickness": 0.75,
-        "clutter": 1 / 0.25, "contact": 1 / 3, "colorfulness": 1 / 8, "variety": 1 / 0.15,
+        "clutter": 1 / 0.25, "contact": 1 / 3, "colorfulness": 1 / 8,
     },
     "object": {
         "contrast": 0.12, "color_gap": 0.1, "prominence": 1, "enclosure": 0.8, "thickness": 0.55, "larger_size": 0.6,
-        "ground_clutter": 1 / 0.02, "ground_spread": 1 / 0.04, "colorfulness": 1 / 1.3, "variety": 1 / 0.06,
+        "ground_clutter": 1 / 0.02, "ground_spread": 1 / 0.04, "colorfulness": 1 / 1.3,
     },
     "wall": {
-        "wall_height": 0.11, "cell_size": 0.5, "thickness": 0.7,
-        "cell_clutter": 1 / 0.13, "enclosure": 1 / 0.25, "colorfulness": 1 / 1.1, "variety": 1 / 0.035,
+        "wall_height": 0.1, "cell_size": 0.5, "thickness": 0.7,
+        "cell_clutter": 1 / 0.1, "enclosure": 1 / 0.25, "colorfulness": 1 / 1.1,
     },
 }  # fmt: skip
 
@@ -78,16 +87,21 @@ def views(image, truths):
         yield prepare(image[part], [truth[part] for truth in truths])
     picture = Image.fromarray(image[:320, :320])
     yield prepare(np.array(Image.fromarray(image).convert("L")), truths)
+    for part in (np.s_[:270, :270], np.s_[-270:, -270:]):
+        yield prepare(image[part], [truth[part] for truth in truths])
     yield prepare(np.array(picture.reduce(4)), [truth[2:320:4, 2:320:4] for truth in truths])
 
 
 def training_set(random):
     """For each kind of image, a list with the views of each image."""
     sides = [48, 96, 256, 256, 256, 320] * 8
-    drawn = {"objects": [drawn_scenes.objects(random, side) for side in sides]}
-    drawn["tissue"] = [drawn_scenes.tissue(random, max(side, 160)) for side in sides]
-    drawn["objects"] += [drawn_scenes.blank(random, side) for side in sides[:6]]
-    drawn["objects"] += [drawn_scenes.textures(random, side) for side in [128, 256] * 4]
+    drawn = {
+        "objects": [drawn_scenes.objects(random, side) for side in sides],
+        "textures": [drawn_scenes.textures(random, max(side, 128)) for side in sides * 2],
+        "compartments": [drawn_scenes.compartments(random, side) for side in sides],
+        "tissue": [drawn_scenes.tissue(random, side, (26, 52)) for side in sides],
+    }
+    drawn["objects"] += [drawn_scenes.blank(random, side) for side in sides[:12]]
     return {
         "photographs": [list(views(image, truths)) for image, truths in list(bsds())[::2]],
         "nuclei": [[prepare(image, [truth])] for image, truth in list(nuclei())[::2]],
@@ -118,27 +132,25 @@ def scene_agreement(table, starts):
     return covering + rand - variation / 4
 
 
-def object_agreement(table, extra_weight):
-    """Object F1, softened around an IoU of 0.5, plus the background's own IoU. Extra regions count by a weight."""
+def object_agreement(table):
+    """Object F1, softened around an IoU of 0.5, plus the background's own IoU."""
     true = table.sum(axis=0)
     best = (table / (table.sum(axis=1, keepdims=True) + true - table)).max(axis=0)
     n_matches = np.clip((best[1:] - 0.35) / 0.3, 0, 1).sum()
     n_found = len(table) - (true[0] > 0)
-    n_objects = np.count_nonzero(true[1:]) + n_matches + extra_weight * (n_found - n_matches)
+    n_objects = np.count_nonzero(true[1:]) + n_found
     return (2 * n_matches / n_objects if n_objects else 1) + best[0]
 
 
 def agreement(kind, sample, weights, threshold=1.0):
-    graph = sample.evidence.graph
-    graph = graph._make(part.copy() if isinstance(part, np.ndarray) else part for part in graph)
+    graph = sample.evidence.graph.copy()
     traits = sample.evidence.traits
     weigh_boundaries(sample.evidence._replace(graph=graph), weights)
     merge(graph, PERCEPTUAL, threshold=threshold, traits=traits, weights=weights)
     table = contingency(merge(graph, CLEANUP, traits=traits), sample.overlaps)
     if kind == "photographs":
         return scene_agreement(table, sample.starts)
-    # Real walls are fainter than drawn ones, so in a drawn tissue an extra region is the lesser fault.
-    return object_agreement(table, 0.4 if kind == "tissue" else 1)
+    return object_agreement(table)
 
 
 def typical_product(group, powers):
@@ -166,7 +178,9 @@ def to_weights(vector):
 
 
 def report(images, weights):
-    means = {kind: np.mean([agreement(kind, views[0], weights) for views in images[kind]]) for kind in KINDS}
+    means = {
+        kind: np.mean([agreement(kind, view, weights) for views in images[kind] for view in views]) for kind in KINDS
+    }
     print(", ".join(f"{kind} {mean:.3f}" for kind, mean in means.items()), flush=True)
 
 
@@ -176,6 +190,11 @@ def draw_batch(images, random):
         for number in random.choice(len(images[kind]), count, replace=False):
             sample = images[kind][number][random.integers(len(images[kind][number]))]
             yield kind, sample, np.exp(random.normal(0, THRESHOLD_JITTER)), weight / count
+
+
+def trial_fitness(batch, trials, number):
+    weights = to_weights(trials[number])
+    return sum(share * agreement(kind, sample, weights, stop) for kind, sample, stop, share in batch)
 
 
 def fit(images, weights, random):
@@ -191,8 +210,7 @@ def fit(images, weights, random):
         moves = random.standard_normal((POPULATION // 2, len(start))) * steps
         trials = vector + np.concatenate([moves, -moves])
         fitness = -PULL * np.square((trials - start) / steps).sum(axis=1)
-        for number, trial in enumerate(map(to_weights, trials)):
-            fitness[number] += sum(share * agreement(kind, sample, trial, stop) for kind, sample, stop, share in batch)
+        fitness += run_tasks(partial(trial_fitness, batch, trials), len(trials), thread_count(-1))
         # Each move counts by how much better it did than its opposite.
         gains = np.subtract(*fitness.reshape(2, -1))
         rate = FIRST_RATE * (1 - generation / N_GENERATIONS)

@@ -4,14 +4,13 @@ import numpy as np
 
 from skimgfund._kernels.jit import exact_helper
 from skimgfund.segmentation._graph import Record
-from skimgfund.segmentation._perceptual_cost import ROUGHNESS, ImageTraits
+from skimgfund.segmentation._perceptual_cost import ImageTraits
 
 _SLIVER_WIDTH = 3.0  # pixels; about the blur of an edge in a photograph
 _SLIVER_SHARE = 0.01  # of the image; a thin region that is larger than this is a line in its own right
 
 # These were chosen by eye, on shaded grounds with objects on them.
 GROUND_SHARE = 0.15  # of the image; a smaller region is too small to be the ground of others
-FAINT_STEP = 0.05  # in lightness: 5 units of CIELAB
 _UNSEEN_SHARE = 0.6  # of a seam's length
 _MOST_ENCLOSURE = 0.75  # A region that the ground surrounds more than this is an object, though its edge be soft.
 
@@ -24,13 +23,10 @@ def is_sliver(region: Record, image: ImageTraits) -> bool:
 
 
 @exact_helper
-def is_seam(regions: np.ndarray, means: np.ndarray, a: int, b: int, boundary: Record, image: ImageTraits) -> bool:
+def is_seam(regions: np.ndarray, a: int, b: int, boundary: Record, image: ImageTraits) -> bool:
     """Tell a boundary that only wanders through a smooth ground, whose shading makes its two sides differ."""
-    if boundary.unseen <= _UNSEEN_SHARE * boundary.length:
-        return False
-    roughness = max(means[a, ROUGHNESS], means[b, ROUGHNESS])
     return (
-        roughness * roughness < FAINT_STEP
+        boundary.unseen > _UNSEEN_SHARE * boundary.length
         and max(regions[a].area, regions[b].area) >= GROUND_SHARE * image.area
         and boundary.length < _MOST_ENCLOSURE * min(regions[a].perimeter, regions[b].perimeter)
     )

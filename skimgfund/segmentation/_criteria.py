@@ -37,7 +37,7 @@ def merge_cost(
     if criterion == MEAN:
         return math.sqrt(gap)
     if criterion == CLEANUP:
-        if is_seam(regions, means, a, b, boundary, traits):
+        if is_seam(regions, a, b, boundary, traits):
             return 0.0
         # A sliver goes to the wide neighbour that is most like it.
         return gap if is_sliver(regions[a], traits) != is_sliver(regions[b], traits) else np.nan

@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from skimgfund._kernels.jit import exact_kernel
-from skimgfund.segmentation._cleanup import FAINT_STEP
 from skimgfund.segmentation._graph import Graph, build_graph, find_edge
 from skimgfund.segmentation._perceptual_cost import (
     CHROMA_HISTOGRAMS,
     GRADIENTS,
+    GREEN_RED,
     LIGHTNESS,
     LIGHTNESS_HISTOGRAM,
     N_BINS,
@@ -20,16 +20,16 @@ from skimgfund.segmentation._perceptual_cost import (
 )
 from skimgfund.segmentation._statistics import region_moments
 from skimgfund.segmentation._weights import Weights
-from skimgfund.segmentation._working_copy import WorkingCopy
+from skimgfund.segmentation._working_copy import WorkingCopy, lightness_steps
 
 # A profile is the mean cross-section of a boundary. Averaging along the boundary cancels noise and texture, and leaves
 # a step or a wall. It has L, a, b and the roughness at each of its places.
 _REACH = 8  # places on each side
 _N_PLANES = 4
-_WALL_REACH = 3  # A wall's crest is sought this near the boundary, and its feet beyond that.
+_ROUGHNESS_PLANE = 3
+_WALL_REACH = 4  # A wall's crest is sought this near the boundary.
 
-_N_PARTS = 4  # down and across: each is larger than a cell, and smaller than the sky
-_TINY = 1e-9
+_FAINT_STEP = 0.05  # in lightness; chosen by eye, on shaded grounds with objects on them
 _CHROMA_KNEE = 0.2  # Most colours are weaker than this, so the histograms' bins are finest below it.
 _CHROMA_SPREAD = 0.6  # fills the bins with the strongest colours of sRGB
 
@@ -54,22 +54,21 @@ class Evidence(NamedTuple):
 
 
 @exact_kernel
-def _describe_pixels(lab: np.ndarray, labels: np.ndarray, planes: np.ndarray, sums: np.ndarray) -> None:
+def _describe_pixels(
+    lab: np.ndarray, roughness: np.ndarray, labels: np.ndarray, planes: np.ndarray, sums: np.ndarray
+) -> None:
     """Add each pixel's gradients and histogram votes to its region's sums, and write the planes of the profiles."""
     height, width = labels.shape
     for row in range(height):
         for col in range(width):
             region = np.uint32(labels[row, col])
-            down = lab[min(row + 1, height - 1), col, 0] - lab[max(row - 1, 0), col, 0]
-            across = lab[row, min(col + 1, width - 1), 0] - lab[row, max(col - 1, 0), 0]
+            down, across = lightness_steps(lab, row, col)
             sums[region, GRADIENTS] += abs(down)
             sums[region, GRADIENTS + 1] += abs(across)
             sums[region, GRADIENTS + 2] += abs(down + across) * math.sqrt(0.5)
             sums[region, GRADIENTS + 3] += abs(down - across) * math.sqrt(0.5)
-            # The root of the gradient's size, so that a few strong edges do not make a smooth region rough.
-            roughness = math.sqrt(math.sqrt(down * down + across * across))
-            sums[region, ROUGHNESS] += roughness
-            planes[row, col, 3] = roughness
+            sums[region, ROUGHNESS] += roughness[row, col]
+            planes[row, col, _ROUGHNESS_PLANE] = roughness[row, col]
             for channel in range(3):
                 value = np.float64(lab[row, col, channel])
                 planes[row, col, channel] = value
@@ -103,84 +102,62 @@ def _sum_profiles(planes: np.ndarray, labels: np.ndarray, graph: Graph, profiles
                     r = np.uint32(min(max(row + down * offset, 0), height - 1))
                     c = np.uint32(min(max(col + across * offset, 0), width - 1))
                     for plane in range(_N_PLANES):
-                        profiles[place, np.uint32(edge), plane] += planes[r, c, plane]
+                        profiles[np.uint32(edge), place, plane] += planes[r, c, plane]
 
 
-def _wall_heights(lightness: np.ndarray, sides: np.ndarray) -> np.ndarray:
-    """Return how far a bright or dark line in the middle of each profile (places, edges) stands out from both its feet.
+def _wall_heights(lightness: np.ndarray) -> np.ndarray:
+    """Return how far a bright or dark line in the middle of each profile (places, edges) stands out from all the rest.
 
-    It must also stand out from one of the regions' `sides` (2, edges), or it is only the ground between two objects.
+    One of many stripes does not, and nor does the ground between two objects.
     """
-    before = lightness[: _REACH - _WALL_REACH]
     middle = lightness[_REACH - _WALL_REACH : _REACH + _WALL_REACH]
-    after = lightness[_REACH + _WALL_REACH :]
-    foot = np.maximum(np.maximum(before.min(axis=0), after.min(axis=0)), np.minimum(*sides))
-    rim = np.minimum(np.minimum(before.max(axis=0), after.max(axis=0)), np.maximum(*sides))
-    return np.maximum(np.maximum(middle.max(axis=0) - foot, rim - middle.min(axis=0)), 0)
+    rest = np.concatenate([lightness[: _REACH - _WALL_REACH], lightness[_REACH + _WALL_REACH :]])
+    return np.maximum(np.maximum(middle.max(axis=0) - rest.max(axis=0), rest.min(axis=0) - middle.min(axis=0)), 0)
 
 
-def _boundary_measures(profiles: np.ndarray, graph: Graph) -> np.ndarray:
-    steps = (_STEP_FILTERS @ profiles.reshape(2 * _REACH, -1)).reshape(len(_STEP_FILTERS), -1, _N_PLANES)
-    squares = steps * steps
-    measures = np.empty((len(graph.edges), WALL + 1))
-    measures[:, :ROUGHNESS_STEP] = np.sqrt(squares[..., 0] + squares[..., 1] + squares[..., 2]).T
-    measures[:, ROUGHNESS_STEP] = np.abs(steps[COARSE_STEP, :, 3])
-    # Profiles are sums along the boundary, so the regions' lightness is multiplied by its length too.
-    sides = graph.means[graph.halves["region"], LIGHTNESS].reshape(-1, 2).T * graph.edges["length"]
-    measures[:, WALL] = _wall_heights(np.ascontiguousarray(profiles[..., LIGHTNESS]), sides)
+def _boundary_measures(profiles: np.ndarray) -> np.ndarray:
+    planes = profiles.transpose(2, 1, 0).copy()  # Sums over the places are then sums of long rows.
+    steps = _STEP_FILTERS @ planes
+    measures = np.empty((WALL + 1, len(profiles)))
+    measures[:ROUGHNESS_STEP] = np.sqrt(np.square(steps[:_ROUGHNESS_PLANE]).sum(axis=0))
+    measures[ROUGHNESS_STEP] = np.abs(steps[_ROUGHNESS_PLANE, COARSE_STEP])
+    measures[WALL] = _wall_heights(planes[LIGHTNESS])
     return measures
 
 
 def _unseen_lengths(measures: np.ndarray, graph: Graph) -> np.ndarray:
-    """Return the length of each boundary that shows neither a step nor a wall, and 0 for the others."""
-    roughness = graph.means[graph.halves["region"], ROUGHNESS]
-    gradients = np.square(np.minimum(roughness[::2], roughness[1::2]))
+    """Return the length of each boundary that shows neither a step nor a wall between smooth regions, or else 0."""
+    gradients = np.square(graph.means[graph.halves["region"], ROUGHNESS]).reshape(-1, 2)
     lengths = graph.edges["length"]
-    limits = np.minimum(2 * gradients, FAINT_STEP) * lengths
-    return lengths * (np.maximum(measures[:, FINE_STEP], measures[:, WALL] / 2) < limits)
-
-
-def _variety(planes: np.ndarray, variance: float) -> float:
-    """Return how much the parts of an image differ, both in roughness and in colour, each relative to the whole."""
-    height, width, _ = planes.shape
-    side = min(height, width, _N_PARTS)
-    tall = height // side
-    wide = width // side
-    strips = planes[: side * tall, : side * wide].reshape(side, tall, -1)
-    parts = strips.sum(axis=1).reshape(side * side, wide, _N_PLANES).sum(axis=1, dtype=float) / (tall * wide)
-    means = parts.sum(axis=0) / len(parts)
-    *color_variances, roughness_variance = np.square(parts - means).sum(axis=0) / len(parts)
-    return math.sqrt(sum(color_variances) / (variance + _TINY) * roughness_variance) / (means[-1] + _TINY)
+    limits = np.minimum(2 * gradients.min(axis=1), _FAINT_STEP) * lengths
+    is_faint = np.maximum(measures[FINE_STEP], measures[WALL] / 2) < limits
+    return lengths * (is_faint & (gradients.max(axis=1) < _FAINT_STEP))
 
 
 def gather_evidence(copy: WorkingCopy, labels: np.ndarray, n_regions: int) -> Evidence:
     """Measure the superpixels of a working copy, and the boundaries between them."""
     planes = np.empty((*labels.shape, _N_PLANES), np.float32)
     sums = np.zeros((n_regions, N_COLUMNS))
-    _describe_pixels(copy.lab, labels, planes, sums)
+    _describe_pixels(copy.lab, copy.roughness, labels, planes, sums)
     moments = region_moments(copy.lab, labels, n_regions)
     graph = build_graph(labels, moments, sums[:, GRADIENTS:] / moments.areas[:, np.newaxis])
 
-    profiles = np.zeros((2 * _REACH, len(graph.edges), _N_PLANES), np.float32)
+    profiles = np.zeros((len(graph.edges), 2 * _REACH, _N_PLANES), np.float32)
     _sum_profiles(planes, labels, graph, profiles)
-    measures = _boundary_measures(profiles, graph)
+    measures = _boundary_measures(profiles)
     graph.edges["unseen"] = _unseen_lengths(measures, graph)
 
     shares = moments.areas / labels.size
-    between = (shares @ np.square(moments.means - shares @ moments.means)).tolist()  # the variance of L, a and b
-    variance = sum(between) + 3 * moments.scatters.sum() / labels.size
-    traits = ImageTraits(
-        area=float(labels.size),
-        colorfulness=math.sqrt(between[1] + between[2]),
-        variety=_variety(planes, variance),
-    )
+    chroma = moments.means[:, GREEN_RED:]
+    colorfulness = math.sqrt((shares @ np.square(chroma - shares @ chroma)).sum())
+    traits = ImageTraits(float(labels.size), colorfulness)
     return Evidence(graph, measures, traits)
 
 
 def weigh_boundaries(evidence: Evidence, weights: Weights) -> None:
     """Give the edges of the graph their contrast and wall height, and the regions the contrast around them."""
     graph, measures, _ = evidence
-    contrasts = measures[:, :WALL] @ np.array(weights.contrast)
+    contrasts = np.array(weights.contrast) @ measures[:WALL]
     graph.edges["contrast"] = contrasts
-    graph.edges["wall"] = measures[:, WALL]
+    graph.edges["wall"] = measures[WALL]
     graph.regions["contrast"] = np.bincount(graph.halves["region"], contrasts.repeat(2), len(graph.regions))

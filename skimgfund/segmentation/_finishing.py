@@ -5,15 +5,19 @@ import math
 import numpy as np
 
 from skimgfund._core.noise import noise_level
-from skimgfund.segmentation._criteria import CLEANUP, VARIANCE
-from skimgfund.segmentation._graph import build_graph
+from skimgfund._core.scale import white_of
+from skimgfund.segmentation._criteria import BOUNDARY, CLEANUP
+from skimgfund.segmentation._graph import build_graph, edge_sums
 from skimgfund.segmentation._merging import merge
 from skimgfund.segmentation._perceptual_cost import ImageTraits
+from skimgfund.segmentation._pieces import facing_pixels
 from skimgfund.segmentation._refinement import STIFFNESS, refine
 from skimgfund.segmentation._statistics import Moments, pooled, region_moments, renumber
 from skimgfund.segmentation._working_copy import WorkingCopy
 
 _FLAT = 1e-4  # a standard deviation well under one grey level
+_TWIN_GAP = 0.01  # of the image's range: too little to see
+_MOST_UNLIKE = 0.5  # of the boundary between twins
 _OWNER_PULL = 60  # pixels of a full working copy: about half of a superpixel
 
 
@@ -32,10 +36,16 @@ def _pulled_means(superpixels: Moments, owner_means: np.ndarray, pull: float) ->
     return superpixels.means + shares * (owner_means - superpixels.means)
 
 
-def _without_remnants(image: np.ndarray, labels: np.ndarray, count: int) -> int:
+def _without_remnants(image: np.ndarray, labels: np.ndarray, count: int, span: float) -> int:
     """Absorb regions that refinement shrank to slivers or, in a drawing, left the twin of a neighbour."""
     graph = build_graph(labels, region_moments(image, labels, count))
-    merge(graph, VARIANCE, threshold=_FLAT)
+    # Between twins, most pixels of the boundary have the colour of the other side. Between walled cells they have not.
+    pixels = facing_pixels(labels)
+    sides = labels.take(pixels)
+    colors = image.reshape(labels.size, -1)[pixels] / white_of(image.dtype)
+    gaps = np.abs(colors - graph.means[sides[::-1]]).max(axis=(0, 2))
+    graph.edges["contrast"] = edge_sums(graph, sides, gaps > _TWIN_GAP * span)
+    merge(graph, BOUNDARY, threshold=_MOST_UNLIKE)
     return renumber(labels, merge(graph, CLEANUP, traits=ImageTraits(area=float(labels.size))))
 
 
@@ -47,7 +57,7 @@ def refined_regions(
     regions = pooled(superpixels, owners, len(owners))
     means = _pulled_means(superpixels, regions.means[owners], _OWNER_PULL * copy.scale**2)
     labels = enlarged(labels, image.shape)
-    stiffness = 2 * STIFFNESS / copy.stretch + noise_level(image)
+    stiffness = 2 * STIFFNESS * copy.span + noise_level(image)
     refine(image, labels, owners, means, stiffness, 1 + math.ceil(copy.reduction), keep_all)
 
     sample = labels[:: int(copy.reduction), :: int(copy.reduction)]
@@ -55,5 +65,5 @@ def refined_regions(
     shares_before = regions.areas / math.prod(copy.shape)
     count = renumber(labels, owners)
     if not keep_all and (copy.noise < _FLAT or (shares_after < shares_before / 2).any()):
-        count = _without_remnants(image, labels, count)
+        count = _without_remnants(image, labels, count, copy.span)
     return labels, count

@@ -57,6 +57,10 @@ class Graph(NamedTuple):
     halves: np.ndarray
     buckets: np.ndarray
 
+    def copy(self) -> "Graph":
+        """Return a graph that can be merged without changing this one."""
+        return self._make(part.copy() if isinstance(part, np.ndarray) else part for part in self)
+
 
 @exact_helper
 def ends(halves: np.ndarray, edge: int) -> tuple[Index, Index]:
@@ -162,6 +166,15 @@ def build_graph(labels: np.ndarray, moments: Moments, features: np.ndarray | Non
     )
     n_edges = _link_neighbors(labels, moments, graph)
     return graph._replace(edges=graph.edges[:n_edges], halves=graph.halves[: 2 * n_edges])
+
+
+def edge_sums(graph: Graph, sides: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """Add up values, each of which belongs to a pair of neighbours in `sides` (2, n), for the edges of a new graph."""
+    shape = (len(graph.regions),) * 2
+    keys = np.ravel_multi_index(tuple(np.sort(graph.halves["region"].reshape(-1, 2).T, axis=0)), shape)
+    wanted = np.ravel_multi_index((sides.min(axis=0), sides.max(axis=0)), shape)
+    order = keys.argsort()
+    return np.bincount(order[np.searchsorted(keys, wanted, sorter=order)], values, len(keys))
 
 
 @exact_helper

@@ -11,7 +11,6 @@ from skimgfund._kernels.jit import exact_kernel
 from skimgfund._kernels.pixels import raw_pixels
 from skimgfund._kernels.values import pixel_value
 
-_N_SAMPLES = 1024
 # The pixels within these many deviations of one fit make the next. The first fit is strict, so that it holds to the
 # ground even where objects cover nearly half of it.
 _TRIMS = (0.7, 2.5, 2.5)
@@ -31,9 +30,6 @@ def _deviation(sizes: np.ndarray) -> float:
 
 def fit_ground(image: np.ndarray, rows: np.ndarray, cols: np.ndarray) -> Ground:
     """Fit a surface to most of the given pixels of a canonical image, by trimmed least squares."""
-    stride = len(rows) // _N_SAMPLES + 1
-    rows = rows[::stride]
-    cols = cols[::stride]
     values = (image[rows, cols] / np.float32(white_of(image.dtype))).astype(float)
     y = rows / image.shape[0]
     x = cols / image.shape[1]

@@ -37,7 +37,6 @@ class ImageTraits(NamedTuple):
 
     area: float = 1.0
     colorfulness: float = 0.0  # the spread of its chroma
-    variety: float = 0.0  # how much its parts differ: about 0.02 for a tissue, and 0.15 for a landscape
 
 
 class Terms(NamedTuple):
@@ -64,7 +63,6 @@ class Terms(NamedTuple):
     thickness: float  # of the thinner, levelling off; low for the blur along an edge, and for a wall itself
     # The whole image
     colorfulness: float  # With little colour, lightness is all the evidence there is, so it counts for more.
-    variety: float  # An image that looks alike all over is no scene: it is about the small things that it repeats.
 
 
 @helper
@@ -127,7 +125,6 @@ def _terms(
         enclosure=math.log(boundary.length / smaller.perimeter),
         thickness=math.log(half_width / (half_width + floors.thickness)),
         colorfulness=math.log(1 + image.colorfulness / floors.colorfulness),
-        variety=math.log(floors.variety + image.variety),
     )
 
 
@@ -141,7 +138,6 @@ def _scene_cost(terms: Terms, power: ScenePowers) -> float:
         - power.clutter * terms.clutter
         - power.contact * terms.contact
         - power.colorfulness * terms.colorfulness
-        - power.variety * terms.variety
     )
 
 
@@ -157,7 +153,6 @@ def _object_cost(terms: Terms, power: ObjectPowers) -> float:
         - power.ground_clutter * terms.ground_clutter
         - power.ground_spread * terms.ground_spread
         - power.colorfulness * terms.colorfulness
-        - power.variety * terms.variety
     )
 
 
@@ -170,7 +165,6 @@ def _wall_cost(terms: Terms, power: WallPowers) -> float:
         - power.cell_clutter * terms.cell_clutter
         - power.enclosure * terms.enclosure
         - power.colorfulness * terms.colorfulness
-        - power.variety * terms.variety
     )
 
 

@@ -1,10 +1,19 @@
-"""Making every region connected again, after pixels were handed from one to another."""
+"""Which pixels of a label map touch: across boundaries, and within connected pieces."""
 
 import numpy as np
 
 from skimgfund._kernels.jit import exact_kernel
 from skimgfund._kernels.union_find import find_root
 from skimgfund.segmentation._statistics import renumber
+
+
+def facing_pixels(labels: np.ndarray) -> np.ndarray:
+    """Return the flat indices (2, n) of the pairs of pixels that face each other across a boundary."""
+    width = labels.shape[1]
+    above = np.flatnonzero(labels[:-1] != labels[1:])
+    left = np.flatnonzero(labels.ravel()[:-1] != labels.ravel()[1:])
+    left = left[left % width < width - 1]
+    return np.array([np.concatenate([above, left]), np.concatenate([above + width, left + 1])])
 
 
 @exact_kernel

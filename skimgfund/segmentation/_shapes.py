@@ -23,6 +23,7 @@ _SUMS = np.dtype(
     [(name, np.float64) for name in ("area", "down", "across", "down_down", "across_across", "down_across")]
     + [(name, np.int64) for name in ("top", "first_col", "left", "bottom", "right")]
 )
+_PIXEL_VARIANCE = 1 / 12  # A pixel is a square, not a point.
 
 # The length that a border pixel adds, by how many other border pixels are at its sides (rows) and corners (columns).
 # Benkrid and Crookes, "Design and FPGA Implementation of a Perimeter Estimator".
@@ -88,12 +89,35 @@ def _perimeters(labels: np.ndarray, count: int) -> np.ndarray:
     return perimeters
 
 
-def _ellipses(sums: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return the eccentricity and the orientation of the ellipse with each region's second moments."""
-    # These are the variances and the covariance of the coordinates, times the squared area.
+def _sums(labels: np.ndarray, count: int) -> np.ndarray:
+    sums = np.zeros(count, _SUMS)
+    _add_up(labels, sums)
+    return sums
+
+
+def _second_moments(sums: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return the variances of the rows and of the columns, and their covariance, each times the squared area."""
     down = sums["area"] * sums["down_down"] - sums["down"] ** 2
     across = sums["area"] * sums["across_across"] - sums["across"] ** 2
     both = sums["area"] * sums["down_across"] - sums["down"] * sums["across"]
+    return down, across, both
+
+
+def ellipse_fill(labels: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return each region's area, and that over the area of the ellipse with its second moments.
+
+    The second is 1 for an ellipse, 0.95 for a box, 0.83 for a triangle, and less for most shapes that are not convex.
+    """
+    sums = _sums(labels, count)
+    areas = sums["area"]
+    down, across, both = np.divide(_second_moments(sums), areas**2)
+    determinants = (down + _PIXEL_VARIANCE) * (across + _PIXEL_VARIANCE) - both**2
+    return areas, areas / (4 * math.pi * np.sqrt(determinants))
+
+
+def _ellipses(sums: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the eccentricity and the orientation of the ellipse with each region's second moments."""
+    down, across, both = _second_moments(sums)
     difference = np.hypot(down - across, 2 * both)  # of the two eigenvalues
     major = (down + across + difference) / 2
     eccentricities = np.sqrt(np.minimum(difference / np.maximum(major, 1), 1))  # Only a lone pixel is under 1.
@@ -104,8 +128,7 @@ def _ellipses(sums: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def measure_shapes(labels: np.ndarray, count: int) -> np.ndarray:
     """Return the `SHAPE_COLUMNS` of the regions 0, 1, ..."""
-    sums = np.zeros(count, _SUMS)
-    _add_up(labels, sums)
+    sums = _sums(labels, count)
     touches_border = np.zeros(count, bool)
     touches_border[labels[[0, -1]]] = True
     touches_border[labels[:, [0, -1]]] = True

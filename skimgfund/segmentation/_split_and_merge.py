@@ -10,12 +10,13 @@ from skimgfund._core.noise import noise_level
 from skimgfund._core.outputs import without_gray_axis
 from skimgfund._kernels.jit import read_only
 from skimgfund._kernels.pixels import raw_pixels, to_float
-from skimgfund.segmentation._criteria import CLEANUP, MERGE_CRITERIA, PERCEPTUAL, WARD, add_pixel_steps
+from skimgfund.segmentation._criteria import BOUNDARY, CLEANUP, MERGE_CRITERIA, PERCEPTUAL, WARD, add_pixel_steps
 from skimgfund.segmentation._evidence import gather_evidence, weigh_boundaries
 from skimgfund.segmentation._finishing import enlarged, refined_regions
 from skimgfund.segmentation._graph import Graph, build_graph
 from skimgfund.segmentation._merging import merge
 from skimgfund.segmentation._objects import with_small_objects
+from skimgfund.segmentation._perceptual_cost import ImageTraits
 from skimgfund.segmentation._quadtree import (
     SPLIT_CRITERIA,
     Quadtree,
@@ -27,6 +28,7 @@ from skimgfund.segmentation._quadtree import (
 )
 from skimgfund.segmentation._statistics import region_moments, renumber
 from skimgfund.segmentation._superpixels import adaptive_split, superpixels
+from skimgfund.segmentation._tissue import find_tissue, smoothly_enlarged
 from skimgfund.segmentation._touching import split_touching_objects
 from skimgfund.segmentation._weights import WEIGHTS
 from skimgfund.segmentation._working_copy import WorkingCopy, working_copy
@@ -50,6 +52,11 @@ class Settings(NamedTuple):
     merge: bool
     refine: bool
     split_touching: bool
+
+    @property
+    def splits_adaptively(self) -> bool:
+        """Whether the perceptual criterion may choose how blocks are split."""
+        return self.split_threshold is None and self.split_criterion == "std"
 
 
 class Segmentation(NamedTuple):
@@ -112,20 +119,36 @@ def _textbook_regions(image: np.ndarray, tree: Quadtree, settings: Settings) -> 
     return labels, renumber(labels, owners)
 
 
-def _perceptual_regions(
-    image: np.ndarray, copy: WorkingCopy, tree: Quadtree, settings: Settings
-) -> tuple[np.ndarray, int]:
+def _merge_and_clean(graph: Graph, criterion: int, traits: ImageTraits, settings: Settings) -> np.ndarray:
+    """Merge by a cost whose usual threshold is 1. Then drop slivers and seams, unless the user set a count."""
+    owners = _merge(graph, criterion, 1.0, settings, traits=traits)
+    return merge(graph, CLEANUP, traits=traits) if settings.n_regions is None else owners
+
+
+def _scene_regions(image: np.ndarray, copy: WorkingCopy, tree: Quadtree, settings: Settings) -> tuple[np.ndarray, int]:
     labels, count = superpixels(copy, tree, image.shape[:2], settings.n_regions or 1, settings.refine)
     evidence = gather_evidence(copy, labels, count)
     weigh_boundaries(evidence, WEIGHTS)
-    owners = _merge(evidence.graph, PERCEPTUAL, 1.0, settings, traits=evidence.traits)
-    if settings.n_regions is None:
-        owners = merge(evidence.graph, CLEANUP, traits=evidence.traits)
+    owners = _merge_and_clean(evidence.graph, PERCEPTUAL, evidence.traits, settings)
     if not settings.refine:
         labels = enlarged(labels, image.shape)
         return labels, renumber(labels, owners)
-    labels, count = refined_regions(image, copy, labels, owners, keep_all=settings.n_regions is not None)
+    return refined_regions(image, copy, labels, owners, keep_all=settings.n_regions is not None)
 
+
+def _tissue_regions(image: np.ndarray, copy: WorkingCopy, settings: Settings) -> tuple[np.ndarray, int] | None:
+    """Return the cells of a tissue; or None for another image, or if there are too few for `n_regions`."""
+    cells = find_tissue(image, copy)
+    if cells is None or len(cells.graph.regions) < (settings.n_regions or 1):
+        return None
+    owners = _merge_and_clean(cells.graph, BOUNDARY, ImageTraits(area=float(cells.basins.size)), settings)
+    count = renumber(cells.basins, owners)
+    return smoothly_enlarged(cells.basins, count, image.shape[:2])
+
+
+def _add_small_objects(
+    image: np.ndarray, copy: WorkingCopy, labels: np.ndarray, count: int, settings: Settings
+) -> tuple[np.ndarray, int]:
     # A merge threshold above 1 asks more of an object too, so that a high enough one leaves a single region.
     found, n_found = with_small_objects(image, copy, labels, count, max(settings.merge_threshold or 1.0, 1.0))
     if settings.n_regions is None or found is labels:
@@ -138,10 +161,21 @@ def _perceptual_regions(
     return found, n_found
 
 
+def _perceptual_regions(
+    image: np.ndarray, copy: WorkingCopy, tree: Quadtree, settings: Settings
+) -> tuple[np.ndarray, int]:
+    # Cells do not come from the quadtree, so whoever sets how it splits gets the regions that do.
+    may_be_tissue = settings.refine and settings.splits_adaptively and settings.min_size is None
+    if may_be_tissue and (cells := _tissue_regions(image, copy, settings)):
+        return cells
+    labels, count = _scene_regions(image, copy, tree, settings)
+    return _add_small_objects(image, copy, labels, count, settings) if settings.refine else (labels, count)
+
+
 def segment(image: np.ndarray, settings: Settings, n_threads: int) -> Segmentation:
     """Split and merge a canonical image."""
     copy = working_copy(image) if settings.merge_criterion == "perceptual" else None
-    if copy and settings.split_threshold is None and settings.split_criterion == "std":
+    if copy and settings.splits_adaptively:
         tree = adaptive_split(copy, image.shape[:2], settings.min_size)
     else:
         tree = _textbook_split(image, settings, n_threads)
@@ -151,5 +185,5 @@ def segment(image: np.ndarray, settings: Settings, n_threads: int) -> Segmentati
     else:
         labels, count = _textbook_regions(image, tree, settings)
     if settings.split_touching:
-        labels, count = split_touching_objects(labels, count)
+        labels, count = split_touching_objects(image, labels, count)
     return Segmentation(tree, labels, count)

@@ -20,6 +20,7 @@ _PIXELS_EACH = 36
 _FEWEST = 56
 _MOST = 500
 _N_SWEEPS = 4
+_GRADIENT_WEIGHT = 0.35  # beside a leaf's colour, so that a fine pattern differs from a plain area of its mean
 
 _FIRST_LIMIT = 1e-3  # of the mean cost between leaves
 _LIMIT_GROWTH = 1.7  # from one pass to the next; nearer 1 is nearer the exact order, and slower
@@ -105,10 +106,12 @@ def superpixels(
     labels, n_leaves = paint_blocks(tree.leaves(), shape, copy.shape)
     pairs = np.empty((3 * n_leaves, 2), np.int32)  # Euler's bound for a planar graph
     n_pairs = _list_neighbors(labels, pairs)
-    areas, _, means = region_moments(copy.lab, labels, n_leaves)
+    areas, _, colors = region_moments(copy.lab, labels, n_leaves)
+    roughness = region_moments(copy.roughness[..., np.newaxis], labels, n_leaves).means
+    means = np.hstack([colors, _GRADIENT_WEIGHT * np.square(roughness)])
     owners = np.arange(n_leaves, dtype=np.int32)
     n_wanted = max(min(labels.size // _PIXELS_EACH, _MOST), _FEWEST, at_least)
     _gather(pairs[:n_pairs], np.zeros(n_pairs), areas, means, owners, n_wanted)
     if refined:
-        refine(copy.lab, labels, owners, means[owners], STIFFNESS + copy.noise, _N_SWEEPS)
+        refine(copy.lab, labels, owners, means[owners, :3], STIFFNESS + copy.noise, _N_SWEEPS)
     return labels, renumber(labels, owners)

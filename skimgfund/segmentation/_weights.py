@@ -11,77 +11,73 @@ from typing import NamedTuple
 class DifferenceWeights(NamedTuple):
     """What each gap between two regions counts for, beside that in mean lightness."""
 
-    chroma: float = 5.23
-    lightness_histogram: float = 0.111
-    chroma_histogram: float = 0.187
-    texture: float = 2.35
+    chroma: float = 6.45
+    lightness_histogram: float = 0.117
+    chroma_histogram: float = 0.137
+    texture: float = 4.21
 
 
 class ContrastWeights(NamedTuple):
     """What each step across a boundary counts for in its contrast: of colour at three scales, and of roughness."""
 
-    fine_step: float = 0.813
-    middle_step: float = 0.497
-    coarse_step: float = 0.101
-    roughness_step: float = 0.0728
+    fine_step: float = 0.545
+    middle_step: float = 0.44
+    coarse_step: float = 0.111
+    roughness_step: float = 0.0787
 
 
 class Floors(NamedTuple):
     """The value of a term below which it stops mattering, or at which it levels off."""
 
-    clutter: float = 0.306
-    ground_clutter: float = 0.0104
-    spread: float = 0.0192
-    contact: float = 1.43
-    thickness: float = 2.81
-    colorfulness: float = 0.00796
-    variety: float = 0.0344
-    cell_clutter: float = 0.0234
-    cell_size: float = 347.0
-    step_as_wall: float = 0.238
+    clutter: float = 0.21
+    ground_clutter: float = 0.0138
+    spread: float = 0.0168
+    contact: float = 1.02
+    thickness: float = 4.77
+    colorfulness: float = 0.00986
+    cell_clutter: float = 0.0292
+    cell_size: float = 392.0
+    step_as_wall: float = 0.142
 
 
 class ScenePowers(NamedTuple):
     """The gain of the cost between the parts of a scene, and the power of each of its terms."""
 
-    gain: float = 10600.0
-    contrast: float = 2.02
-    difference: float = 2.37
-    size: float = 0.857
-    thickness: float = 0.734
-    clutter: float = 0.491
-    contact: float = 1.63
-    colorfulness: float = 0.66
-    variety: float = 0.14
+    gain: float = 1560.0
+    contrast: float = 1.92
+    difference: float = 1.97
+    size: float = 0.616
+    thickness: float = 0.716
+    clutter: float = 0.732
+    contact: float = 1.81
+    colorfulness: float = 0.404
 
 
 class ObjectPowers(NamedTuple):
     """The same for an object on its ground."""
 
-    gain: float = 1.16
-    contrast: float = 1.94
-    color_gap: float = 0.414
-    prominence: float = 1.2
-    enclosure: float = 0.446
-    thickness: float = 2.11
-    larger_size: float = 0.625
-    ground_clutter: float = 1.47
-    ground_spread: float = 0.236
-    colorfulness: float = 0.47
-    variety: float = 0.257
+    gain: float = 17.0
+    contrast: float = 2.31
+    color_gap: float = 0.393
+    prominence: float = 1.39
+    enclosure: float = 0.409
+    thickness: float = 2.41
+    larger_size: float = 1.63
+    ground_clutter: float = 1.39
+    ground_spread: float = 0.193
+    colorfulness: float = 0.248
 
 
 class WallPowers(NamedTuple):
     """The same for cells with a wall between them."""
 
-    gain: float = 0.0469
-    wall_height: float = 2.94
-    cell_size: float = 0.309
-    thickness: float = 1.29
-    cell_clutter: float = 2.92
-    enclosure: float = 0.422
-    colorfulness: float = 1.13
-    variety: float = 1.7
+    gain: float = 1.17
+    wall_height: float = 2.85
+    cell_size: float = 0.215
+    thickness: float = 1.07
+    cell_clutter: float = 3.65
+    enclosure: float = 0.513
+    colorfulness: float = 1.94
 
 
 class Weights(NamedTuple):

@@ -1,4 +1,4 @@
-"""The copy of an image that the default segmentation judges: small, in CIELAB, and with enough contrast."""
+"""The copy of an image that the default segmentation judges: small, at full contrast, and in opponent colours."""
 
 import math
 from typing import NamedTuple
@@ -8,25 +8,20 @@ import numpy as np
 from skimgfund._core.noise import channel_noise_levels
 from skimgfund._core.scale import white_of
 from skimgfund._kernels.jit import exact_helper, exact_kernel, read_only
+from skimgfund._kernels.pixels import to_gray
 
 WORKING_PIXELS = 2**16  # enough to tell a scene's parts; only boundaries and small objects need every pixel
-_LEAST_SPAN = 0.6  # A fainter image is stretched until its values span this much, as a viewer's eye would adapt.
 _FLAT_SPAN = 1e-4  # Less than this is rounding, and is stretched no further.
-
-# The two curves of CIELAB, as tables over 0..1: sRGB to linear light, and light to lightness.
-_STEPS = np.linspace(0, 1, 4097)
-_TO_LINEAR = np.where(_STEPS > 0.04045, ((_STEPS + 0.055) / 1.055) ** 2.4, _STEPS / 12.92).astype(np.float32)
-_TO_LIGHTNESS = np.where(_STEPS > 0.008856, np.cbrt(_STEPS), 7.787 * _STEPS + 16 / 116).astype(np.float32)
 
 
 class WorkingCopy(NamedTuple):
     """One image as the default segmentation sees it."""
 
     pixels: np.ndarray  # float32 (h, w, 1 or 3), on the image's own scale
-    lab: np.ndarray  # float32 (h, w, 3): L, a and b over 100
+    lab: np.ndarray  # float32 (h, w, 3): lightness on 0..1, green to red, and blue to yellow
+    roughness: np.ndarray  # float32 (h, w): the root of the size of the gradient of lightness
     reduction: float  # the image's side over this copy's
-    span: float  # of its values
-    stretch: float  # the factor on its contrast
+    span: float  # of `pixels`, from the least value to the greatest
     noise: float  # the standard deviation of the noise in `lab`
 
     @property
@@ -68,8 +63,9 @@ def _average_columns(pixels: np.ndarray, out: np.ndarray) -> None:
                     out[row, target, channel] += weight * pixels[row, source, channel]
 
 
-def _shrunk(image: np.ndarray, height: int, width: int) -> np.ndarray:
+def _shrunk(image: np.ndarray, reduction: float) -> np.ndarray:
     """Shrink by area. `resize` would round each dtype its own way, which decides merges that nearly tie."""
+    height, width = (math.ceil(side / reduction) for side in image.shape[:2])
     white = np.float32(white_of(image.dtype))
     if (height, width) == image.shape[:2]:
         return image / white
@@ -80,41 +76,61 @@ def _shrunk(image: np.ndarray, height: int, width: int) -> np.ndarray:
     return out
 
 
+@exact_kernel
+def _fill_lab(pixels: np.ndarray, darkest: np.float32, span: np.float32, out: np.ndarray) -> None:
+    """Stretch pixels to 0..1, and convert them by the linear map that matches CIELAB near grey.
+
+    With CIELAB's own curves, an image and its negative would fall into different regions.
+    """
+    step = pixels.shape[1] // 3  # A grey pixel is read as three equal channels.
+    for i in range(len(pixels)):
+        green = pixels[i, step]
+        more_red = (pixels[i, 0] - green) / span
+        more_blue = (pixels[i, 2 * step] - green) / span
+        out[i, 0] = (green - darkest) / span + 0.213 * more_red + 0.072 * more_blue
+        out[i, 1] = 0.954 * more_red + 0.507 * more_blue
+        out[i, 2] = 0.336 * more_red - 1.380 * more_blue
+
+
 @exact_helper
-def _look_up(table: np.ndarray, value: float) -> float:
-    position = min(max(value, 0.0), 0.999999) * (table.size - 1)
-    below = np.uint32(position)
-    return table[below] + (position - below) * (table[below + 1] - table[below])
+def lightness_steps(lab: np.ndarray, row: int, col: int) -> tuple[np.float32, np.float32]:
+    """Return the differences in lightness between a pixel's neighbours, down and across."""
+    height, width, _ = lab.shape
+    down = lab[min(row + 1, height - 1), col, 0] - lab[max(row - 1, 0), col, 0]
+    across = lab[row, min(col + 1, width - 1), 0] - lab[row, max(col - 1, 0), 0]
+    return down, across
 
 
 @exact_kernel
-def _fill_lab(
-    pixels: np.ndarray, gain: float, offset: float, to_linear: np.ndarray, to_lightness: np.ndarray, out: np.ndarray
-) -> None:
-    step = pixels.shape[1] // 3  # A grey pixel is read as three equal channels.
-    for i in range(len(pixels)):
-        red = _look_up(to_linear, gain * pixels[i, 0] + offset)
-        green = _look_up(to_linear, gain * pixels[i, step] + offset)
-        blue = _look_up(to_linear, gain * pixels[i, 2 * step] + offset)
-        # XYZ relative to white, written around green so that greys have no chroma at all.
-        x = _look_up(to_lightness, green + 0.43395 * (red - green) + 0.18983 * (blue - green))
-        y = _look_up(to_lightness, green + 0.21267 * (red - green) + 0.07217 * (blue - green))
-        z = _look_up(to_lightness, green + 0.01776 * (red - green) + 0.87277 * (blue - green))
-        out[i, 0] = 1.16 * y - 0.16
-        out[i, 1] = 5 * (x - y)
-        out[i, 2] = 2 * (y - z)
+def _fill_roughness(lab: np.ndarray, out: np.ndarray) -> None:
+    for row in range(out.shape[0]):
+        for col in range(out.shape[1]):
+            down, across = lightness_steps(lab, row, col)
+            # The root, so that a few strong edges do not make a smooth region rough.
+            out[row, col] = math.sqrt(math.sqrt(down * down + across * across))
+
+
+def _darkest_and_span(pixels: np.ndarray) -> tuple[np.float32, np.float32]:
+    darkest = pixels.min()
+    return darkest, max(pixels.max() - darkest, np.float32(_FLAT_SPAN))
+
+
+def reduced_lightness(image: np.ndarray, reduction: float) -> np.ndarray:
+    """Return the luma of a canonical image, reduced by any factor and stretched to 0..1."""
+    luma = _shrunk(to_gray(image)[..., np.newaxis], reduction)[..., 0]
+    darkest, span = _darkest_and_span(luma)
+    return (luma - darkest) / span
 
 
 def working_copy(image: np.ndarray) -> WorkingCopy:
     """Prepare a canonical image."""
     height, width, n_channels = image.shape
     reduction = max(math.sqrt(height * width / WORKING_PIXELS), 1.0)
-    pixels = _shrunk(image, math.ceil(height / reduction), math.ceil(width / reduction))
-    darkest = float(pixels.min())
-    span = float(pixels.max()) - darkest
-    stretch = max(_LEAST_SPAN / max(span, _FLAT_SPAN), 1.0)
-    offset = (1 - _LEAST_SPAN) / 2 - stretch * darkest if stretch > 1 else 0.0
+    pixels = _shrunk(image, reduction)
+    darkest, span = _darkest_and_span(pixels)
     lab = np.empty((*pixels.shape[:2], 3), np.float32)
-    _fill_lab(pixels.reshape(-1, n_channels), stretch, offset, _TO_LINEAR, _TO_LIGHTNESS, lab.reshape(-1, 3))
+    _fill_lab(pixels.reshape(-1, n_channels), darkest, span, lab.reshape(-1, 3))
+    roughness = np.empty(lab.shape[:2], np.float32)
+    _fill_roughness(lab, roughness)
     noise = math.hypot(*channel_noise_levels(lab).tolist()) / math.sqrt(3)
-    return WorkingCopy(pixels, lab, reduction, span, stretch, noise)
+    return WorkingCopy(pixels, lab, roughness, reduction, float(span), noise)

@@ -1,4 +1,4 @@
-"""Cells, walls and other small objects under the default settings."""
+"""Nuclei, coins and other small objects under the default settings."""
 
 import numpy as np
 import pytest
@@ -7,12 +7,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy import ndimage
 from skimage import measure
 
 import skimgfund as sg
 from skimgfund.segmentation._ground import departures, fit_ground
 from skimgfund.segmentation._pieces import connected_pieces
+from skimgfund.segmentation._touching import split_touching_objects
 from tests.segmentation.test_segmenter import check_partition, in_reading_order, noisy
 from tools import drawn_scenes
 
@@ -86,25 +86,28 @@ def test_the_coins_are_24_on_one_ground():
         assert sorted(regions[regions["touches_border"]]["area"])[-2:-1] < [300]  # Two corners of the frame are dark.
 
 
-@pytest.mark.parametrize("levels", [(60, 200), (200, 90)])
-def test_thin_walls_part_cells_of_one_level(levels):
-    rows, cols = np.indices((240, 240))
-    is_wall = ((rows + 20) % 40 < 2) | ((cols + 20) % 40 < 2)
-    labels = DEFAULT.predict([noisy(ndimage.gaussian_filter(np.array(levels, float)[1 * is_wall], 0.7), 4)])[0]
-    assert sg.metrics.object_f1_score(ndimage.label(~is_wall)[0], labels * ~is_wall) > 0.95
+def test_gain_offset_and_polarity_do_not_matter():
+    image, truth = drawn_scenes.objects(np.random.default_rng(3), 256)
+    levels = np.rint(255 * image.mean(axis=2)).astype(np.uint8)
+    first, *others = DEFAULT.predict([levels, 255 - levels, levels * np.uint16(16), levels / 2550 + 0.8])
+    assert first.max() == truth.max() + 1
+    for labels in others:
+        assert np.mean(labels == first) > 0.999
 
 
-def test_drawn_tissues_that_the_fit_did_not_see():
-    random = np.random.default_rng(99)
-    images, truths = zip(*(drawn_scenes.tissue(random, 256) for _ in range(6)), strict=True)
-    assert sg.metrics.object_f1_score(truths, DEFAULT.predict(images)) > 0.6
+@pytest.mark.parametrize(("outer", "inner", "count"), [(9, 3, 2), (9, 7.5, 3)])
+def test_a_small_hole_is_filled_and_a_ring_is_not(outer, inner, count):
+    radii = np.hypot(*(np.indices((1500, 1500)) - 700.2))
+    assert DEFAULT.predict([noisy(30 + 150 * ((radii < outer) & (radii > inner)), 2)]).max() == count
 
 
-@pytest.mark.parametrize(("name", "fewest", "most"), [("seiche", 30, 70), ("prisme", 55, 85), ("muscle", 50, 110)])
-def test_course_tissues_fall_into_cells(data, name, fewest, most):
-    areas = DEFAULT.regions([data / "course" / f"{name}.png"])["area"]
-    assert fewest <= len(areas) <= most
-    assert areas.max() < 0.15 * areas.sum()
+def test_objects_with_no_neck_are_cut_where_they_are_faint():
+    rows, cols = np.indices((200, 200)) - 99.5
+    is_inside = np.hypot(rows, np.maximum(abs(cols) - 9, 0)) < 9
+    image = noisy(20 + is_inside * (180 - 70 * np.exp(-((cols / 3) ** 2))), 2)
+    truth = is_inside * np.where(cols < 0, 1, 2)
+    labels, _ = split_touching_objects(image[..., np.newaxis], is_inside.astype(np.int32), 2)
+    assert sg.metrics.object_f1_score(truth, labels, iou_threshold=0.85) == 1
 
 
 @pytest.mark.parametrize("degrees", [0, 30, 45, 90])

@@ -68,17 +68,22 @@ def test_label_maps_can_be_image_files(tmp_path):
         assert sg.QuadtreeSegmenter().score([CLEAN], [truth]) == 1
 
 
-def test_the_default_tells_textures_of_one_mean_apart():
+@pytest.mark.parametrize("size", [1, 3])
+def test_the_default_tells_textures_of_one_mean_apart(size):
     cols = np.indices((128, 128))[1]
-    grain = np.random.default_rng(1).normal(0, 40, cols.shape)
+    grain = np.kron(np.random.default_rng(1).normal(0, 40, cols.shape), np.ones((size, size)))[:128, :128]
     labels = sg.QuadtreeSegmenter().predict([noisy(128 + grain * (cols >= 64), 2)])[0]
     assert np.mean((labels == 1) == (cols < 64)) > 0.95 and labels.max() < 6
 
 
-def test_stripes_fall_into_bands_but_leave_their_plain_neighbour_whole():
-    rows, cols = np.indices((128, 128))
-    labels = sg.QuadtreeSegmenter().predict([noisy(np.where(cols < 64, 128, 128 + 60 * np.sin(rows * 1.5)), 2)])[0]
-    assert (labels[:, :62] == 1).all() and np.mean(labels[:, 64:] != 1) > 0.75
+@pytest.mark.parametrize("side", [128, 256])
+@pytest.mark.parametrize(("down", "across"), [(1.5, 0), (0, 1), (0.8, 0.8)])
+def test_stripes_are_one_surface(side, down, across):
+    rows, cols = np.indices((side, side))
+    is_plain = cols < side // 2
+    image = noisy(np.where(is_plain, 128, 128 + 60 * np.sin(rows * down + cols * across)), 2)
+    labels = sg.QuadtreeSegmenter().predict([image])[0]
+    assert np.mean((labels == 1) == is_plain) > 0.98 and labels.max() < 6
 
 
 @pytest.mark.parametrize("criterion", naive.SPLIT_MEASURES)
@@ -239,11 +244,15 @@ def test_thresholds_that_can_be_reached_are_accepted():
     assert sg.QuadtreeSegmenter(merge_threshold=2, merge_criterion="perceptual").predict([CLEAN]).max() == 3
 
 
-def test_the_working_copy_is_the_area_average_in_cielab():
+def test_the_working_copy_is_the_area_average_and_near_grey_is_cielab():
     small = np.random.default_rng(0).integers(0, 256, (128, 512, 3), np.uint8)
     copy = working_copy(small.repeat(2, axis=0).repeat(2, axis=1))
     assert_allclose(copy.pixels, small / 255, atol=1e-6)
-    assert_allclose(copy.lab, color.rgb2lab(small) / 100, atol=5e-4)
+    pale = 128 + small // 16
+    pale[0, :2] = [[0], [255]]  # so that it is not stretched
+    lab = working_copy(pale).lab[1:]
+    expected = color.rgb2lab(pale)[1:] / 100
+    assert_allclose(lab - lab.mean(axis=(0, 1)), expected - expected.mean(axis=(0, 1)), atol=4e-3)
     uneven = np.random.default_rng(0).random((300, 450, 1), np.float32)
     assert working_copy(uneven).pixels.mean() == pytest.approx(uneven.mean(), abs=1e-5)
 
