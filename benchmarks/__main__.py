@@ -19,7 +19,7 @@ LIBRARIES = (
     "scikit-image",
     "faiss-cpu",
 )
-HELPERS = ("__main__", "copies", "harness")
+HELPERS = ("__main__", "copies", "course_cells", "harness")
 KINDS = ("speed", "quality", "scaling")
 
 

@@ -6,15 +6,21 @@ import cv2
 import numpy as np
 from scipy import ndimage
 from scipy.io import loadmat
+from scipy.stats import skew
 from skimage.feature import peak_local_max
 from skimage.filters import threshold_otsu
 from skimage.metrics import variation_of_information
+from skimage.morphology import h_minima
 from skimage.segmentation import felzenszwalb, watershed
 from sklearn.metrics import rand_score
 from sklearn.pipeline import make_pipeline
 
 import skimgfund as sg
+from benchmarks.course_cells import POINTS, cells_alone
 from benchmarks.harness import compare, data_folder, duration, megabytes, peak_bytes, photo, seconds, wang
+from skimgfund.segmentation._tissue import find_tissue
+from skimgfund.segmentation._working_copy import working_copy
+from tools import drawn_scenes
 
 CHOICES = (3, 10, 30, 100, 400)
 
@@ -40,6 +46,20 @@ def otsu_and_watershed(image):
     peaks = peak_local_max(distances, min_distance=5, exclude_border=False)
     markers[tuple(peaks.T)] = np.arange(len(peaks)) + 1
     return watershed(-distances, markers, mask=mask)
+
+
+def minima_and_watershed(image):
+    """scikit-image's recipe for cells between walls, with its settings tuned on other drawn tissues."""
+    gray = np.atleast_3d(image).mean(axis=2)
+    polarity = np.sign(skew(gray - ndimage.gaussian_filter(gray, 4), axis=None))
+    relief = ndimage.gaussian_filter(polarity * gray, 1.5)
+    return watershed(relief, ndimage.label(h_minima(relief, 0.07 * np.ptp(relief)))[0])
+
+
+def drawn_tissues(count):
+    """Images and label maps, from a seed that no default was chosen on."""
+    random = np.random.default_rng(2027)
+    return map(list, zip(*(drawn_scenes.tissue(random, 256) for _ in range(count)), strict=True))
 
 
 def speed():
@@ -79,6 +99,15 @@ def speed():
         1,
     )
 
+    tissues, _ = drawn_tissues(20)
+    yield compare(
+        "quadtree `predict`, 20 drawn tissues of 256 x 256",
+        partial(segmenter.predict, tissues),
+        "`h_minima` and `watershed`",
+        lambda: list(map(minima_and_watershed, tissues)),
+        1,
+    )
+
 
 def agreement(labels, truths):
     rand = np.mean([rand_score(truth.ravel(), labels.ravel()) for truth in truths])
@@ -110,6 +139,29 @@ def label_free_picks(name, images, truths, measure):
     }
 
 
+def tissue_rows():
+    images, truths = drawn_tissues(40)
+    course = {name: sg.read_image(data_folder() / "course" / f"{name}.png") for name in POINTS}
+    methods = {
+        "`QuadtreeSegmenter()`": lambda image: sg.QuadtreeSegmenter().predict([image])[0],
+        "`h_minima` and `watershed`": minima_and_watershed,
+    }
+    for method, segment in methods.items():
+        f1 = sg.metrics.object_f1_score(truths, list(map(segment, images)))
+        row = {"Method": method, "Object F1, 40 drawn tissues": f"{f1:.3f}"}
+        for name, image in course.items():
+            n_alone, n_empty = cells_alone(name, segment(image))
+            row[f"`{name}`, {len(POINTS[name])} cells"] = f"{n_alone}, and {n_empty} extra"
+        yield row
+
+
+def mistaken_for_tissues():
+    """The photographs at odd positions, which the test for a tissue was not chosen on."""
+    images = [sg.read_image(path) for path in sorted((data_folder() / "wang").rglob("*.jpg"))[1::2]]
+    count = sum(find_tissue(image, working_copy(image)) is not None for image in images)
+    return {"Held-out photographs of `wang`": len(images), "Taken for tissues": count}
+
+
 def quality():
     photographs, references = map(list, zip(*bsds(), strict=True))
     results = {
@@ -130,6 +182,8 @@ def quality():
 
     yield label_free_picks("bsds", photographs[1::2], references[1::2], sg.metrics.segmentation_covering)
     yield label_free_picks("nuclei", images[1::2], truths[1::2], sg.metrics.object_f1_score)
+    yield from tissue_rows()
+    yield mistaken_for_tissues()
 
 
 def scaling():

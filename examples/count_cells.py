@@ -3,7 +3,7 @@ Count and measure cells
 =======================
 
 From a folder of microscope images to a table with one row for each cell, and a picture of the outlines. The slides are
-drawn here, so that the true counts are known. The last step runs the same recipe on a photograph of coins.
+drawn here, so that the true counts are known. The last steps run the same recipe on coins, and on cells between walls.
 """
 
 import tempfile
@@ -14,6 +14,7 @@ import numpy as np
 import skimage.data
 from PIL import Image
 from scipy import ndimage
+from scipy.spatial import KDTree
 
 import skimgfund as sg
 
@@ -74,3 +75,21 @@ middle.hist(cells["area"], bins=20)
 middle.set(title="Cells of all slides", xlabel="Area in pixels", ylabel="Cells")
 sg.plot.boundaries(photograph, segmenter.predict([photograph])[0], ax=right).set_title("Coins")
 folder.cleanup()
+
+# %%
+# Cells between walls
+# -------------------
+# In a tissue there is no background, and the cells are as bright as their neighbours. The default finds the walls, and
+# closes their gaps. This one has 144 cells, and its walls fade in places.
+
+centres = 33.3 * (np.indices((12, 12)).reshape(2, -1).T + random.uniform(0.15, 0.85, (144, 2)))
+distances, _ = KDTree(centres).query(np.moveaxis(np.indices((400, 400)), 0, 2), k=2)
+walls = np.exp(-(((distances[..., 1] - distances[..., 0]) / 2.5) ** 2))
+staining = (0.6 + 6 * ndimage.gaussian_filter(random.normal(size=walls.shape), 7)).clip(0, 1)
+tissue = (0.2 + 0.5 * walls * staining + random.normal(0, 0.03, walls.shape)).clip(0, 1)
+tissue_labels = sg.QuadtreeSegmenter().predict([tissue])[0]
+
+figure, (left, right) = plt.subplots(1, 2, figsize=(10, 5.2), layout="constrained")
+left.imshow(tissue, cmap="gray")
+left.set(title="A drawn tissue", xticks=[], yticks=[])
+sg.plot.boundaries(tissue, tissue_labels, linewidth=0.6, ax=right).set_title(f"{tissue_labels.max()} cells")

@@ -2,11 +2,11 @@
 
 Run `python -m tools.fit_merge_weights`; it takes a few minutes, and rewrites the numbers in
 `skimgfund/segmentation/_weights.py`. Of the real sets it sees only the images at even positions, so the others can
-measure the result. An evolution strategy searches the logarithms of the weights, starting from the present ones.
+measure the result. The search starts from the present weights, and tries a step up and a step down in each in turn.
 """
 
 import re
-from functools import partial
+from copy import deepcopy
 from pathlib import Path
 from typing import NamedTuple
 
@@ -26,27 +26,22 @@ from skimgfund.segmentation._weights import WEIGHTS, Weights
 from skimgfund.segmentation._working_copy import working_copy
 from tools import drawn_scenes
 
-N_GENERATIONS = 60
-POPULATION = 40
-STEP = 0.2  # the spread of the trials: in a power itself, or in the logarithm of a small power or any other weight
-FIRST_RATE = 0.5  # how far a generation moves, in steps; it falls to 0, since the objective is noisy
-PULL = 0.00003  # towards the starting weights, for each squared step away from them
+STEPS = (0.45, 0.25)  # of each sweep: in the logarithm of a weight, or in a large power itself
+LEAST_GAIN = 0.001  # A smaller one is chance.
 THRESHOLD_JITTER = 0.15  # A result should not hang on where exactly merging stops.
-# Each kind of image: its weight in the objective, and how many a generation sees.
-KINDS = {
-    "photographs": (1.0, 25),
-    "nuclei": (0.12, 5),
-    "objects": (0.14, 6),
-    "textures": (0.1, 6),
-    "compartments": (0.06, 3),
-    "tissue": (0.08, 3),
-}
+# What each kind of image counts for in the objective. Most tissues never reach this cost, so they count for little.
+KINDS = {"photographs": 1.2, "nuclei": 0.22, "objects": 0.14, "textures": 0.1, "compartments": 0.06, "tissue": 0.08}
+
+CROPS = [
+    np.s_[:, :], np.s_[::-1, ::-1], np.s_[9:, :14:-1], np.s_[:12:-1, 21:], np.s_[3:, ::-1],
+    np.s_[::-1, 4:], np.s_[2:-2, :-5], np.s_[:-6, 2:], np.s_[:270, :270], np.s_[-270:, -270:],
+]  # fmt: skip
 
 # The value of each term, or of its inverse if it divides, near the threshold. Changing a power by itself would change
 # the cost by orders of magnitude, so the search holds the cost at these values and lets the gain follow.
 TYPICAL = {
     "scene": {
-        "contrast": 0.2, "difference": 0.8, "size": 0.02, "thickness": 0.75,
+        "contrast": 0.2, "difference": 0.8, "size": 0.02, "larger_size": 0.17, "thickness": 0.75,
         "clutter": 1 / 0.25, "contact": 1 / 3, "colorfulness": 1 / 8,
     },
     "object": {
@@ -83,17 +78,15 @@ def prepare(image, truths):
 
 def views(image, truths):
     """Mirrored, cropped, grey and small copies of a photograph, whose quadtrees differ from the original's."""
-    for part in (np.s_[:, :], np.s_[::-1, ::-1], np.s_[9:, :14:-1], np.s_[:12:-1, 21:]):
+    for part in CROPS:
         yield prepare(image[part], [truth[part] for truth in truths])
     picture = Image.fromarray(image[:320, :320])
     yield prepare(np.array(Image.fromarray(image).convert("L")), truths)
-    for part in (np.s_[:270, :270], np.s_[-270:, -270:]):
-        yield prepare(image[part], [truth[part] for truth in truths])
     yield prepare(np.array(picture.reduce(4)), [truth[2:320:4, 2:320:4] for truth in truths])
 
 
 def training_set(random):
-    """For each kind of image, a list with the views of each image."""
+    """For each kind of image, a list of samples. Those of photographs stand twice, to get two thresholds."""
     sides = [48, 96, 256, 256, 256, 320] * 8
     drawn = {
         "objects": [drawn_scenes.objects(random, side) for side in sides],
@@ -103,9 +96,9 @@ def training_set(random):
     }
     drawn["objects"] += [drawn_scenes.blank(random, side) for side in sides[:12]]
     return {
-        "photographs": [list(views(image, truths)) for image, truths in list(bsds())[::2]],
-        "nuclei": [[prepare(image, [truth])] for image, truth in list(nuclei())[::2]],
-        **{kind: [[prepare(image, [truth])] for image, truth in pairs] for kind, pairs in drawn.items()},
+        "photographs": 2 * [view for image, truths in list(bsds())[::2] for view in views(image, truths)],
+        "nuclei": [prepare(image[part], [truth[part]]) for image, truth in list(nuclei())[::2] for part in CROPS[:3]],
+        **{kind: [prepare(image, [truth]) for image, truth in pairs] for kind, pairs in drawn.items()},
     }
 
 
@@ -120,7 +113,7 @@ def contingency(owners, overlaps):
 
 
 def scene_agreement(table, starts):
-    """Covering + Rand index - variation of information / 4, averaged over the references."""
+    """Covering + Rand index - variation of information / 3, averaged over the references."""
     n_references = len(starts) - 1
     found = table.sum(axis=1) / n_references
     true = table.sum(axis=0)
@@ -129,7 +122,7 @@ def scene_agreement(table, starts):
     region, true_region = np.nonzero(table)
     shared = table[region, true_region]
     variation = -shared @ np.log2(shared**2 / (found[region] * true[true_region])) / n_references
-    return covering + rand - variation / 4
+    return covering + rand - variation / 3
 
 
 def object_agreement(table):
@@ -142,8 +135,8 @@ def object_agreement(table):
     return (2 * n_matches / n_objects if n_objects else 1) + best[0]
 
 
-def agreement(kind, sample, weights, threshold=1.0):
-    graph = sample.evidence.graph.copy()
+def agreement(kind, sample, weights, threshold):
+    graph = deepcopy(sample.evidence.graph)
     traits = sample.evidence.traits
     weigh_boundaries(sample.evidence._replace(graph=graph), weights)
     merge(graph, PERCEPTUAL, threshold=threshold, traits=traits, weights=weights)
@@ -177,45 +170,35 @@ def to_weights(vector):
     return Weights(**groups)
 
 
-def report(images, weights):
-    means = {
-        kind: np.mean([agreement(kind, view, weights) for views in images[kind] for view in views]) for kind in KINDS
-    }
-    print(", ".join(f"{kind} {mean:.3f}" for kind, mean in means.items()), flush=True)
+def mean_agreements(trials, weights):
+    """The mean agreement on each kind of image. A trial is a kind, a sample and a threshold."""
+
+    def run(number):
+        kind, sample, threshold = trials[number]
+        return agreement(kind, sample, weights, threshold)
+
+    agreements = np.array(run_tasks(run, len(trials), thread_count(-1)))
+    kinds = np.array([kind for kind, _, _ in trials])
+    return {kind: agreements[kinds == kind].mean() for kind in KINDS}
 
 
-def draw_batch(images, random):
-    """The kind, the sample, the threshold and the weight in the objective of each image that a generation sees."""
-    for kind, (weight, count) in KINDS.items():
-        for number in random.choice(len(images[kind]), count, replace=False):
-            sample = images[kind][number][random.integers(len(images[kind][number]))]
-            yield kind, sample, np.exp(random.normal(0, THRESHOLD_JITTER)), weight / count
+def objective(trials, vector):
+    return sum(KINDS[kind] * mean for kind, mean in mean_agreements(trials, to_weights(vector)).items())
 
 
-def trial_fitness(batch, trials, number):
-    weights = to_weights(trials[number])
-    return sum(share * agreement(kind, sample, weights, stop) for kind, sample, stop, share in batch)
-
-
-def fit(images, weights, random):
-    start = to_vector(weights)
-    groups = weights._asdict().items()
+def sweep(trials, vector, step):
+    """Move each weight in turn, if that clearly helps."""
+    groups = WEIGHTS._asdict().items()
     is_power = [group in TYPICAL and name != "gain" for group, numbers in groups for name in numbers._fields]
-    steps = STEP / np.where(is_power, np.maximum(np.exp(start), 1), 1)
-    vector = start
-    for generation in range(N_GENERATIONS):
-        if generation % 10 == 0:
-            report(images, to_weights(vector))
-        batch = list(draw_batch(images, random))
-        moves = random.standard_normal((POPULATION // 2, len(start))) * steps
-        trials = vector + np.concatenate([moves, -moves])
-        fitness = -PULL * np.square((trials - start) / steps).sum(axis=1)
-        fitness += run_tasks(partial(trial_fitness, batch, trials), len(trials), thread_count(-1))
-        # Each move counts by how much better it did than its opposite.
-        gains = np.subtract(*fitness.reshape(2, -1))
-        rate = FIRST_RATE * (1 - generation / N_GENERATIONS)
-        vector = vector + rate * (gains / gains.std()) @ moves / len(moves)
-    return to_weights(vector)
+    best = objective(trials, vector)
+    for move in np.diag(step / np.where(is_power, np.maximum(np.exp(vector), 1), 1)):
+        for moved in (vector + move, vector - move):
+            value = objective(trials, moved)
+            if value > best + LEAST_GAIN:
+                vector = moved
+                best = value
+                break
+    return vector
 
 
 def write(weights):
@@ -227,10 +210,17 @@ def write(weights):
 
 def main():
     random = np.random.default_rng(0)
-    images = training_set(random)
-    weights = fit(images, WEIGHTS, random)
-    report(images, weights)
-    write(weights)
+    trials = [
+        (kind, sample, np.exp(random.normal(0, THRESHOLD_JITTER)))
+        for kind, samples in training_set(random).items()
+        for sample in samples
+    ]
+    vector = to_vector(WEIGHTS)
+    for step in STEPS:
+        vector = sweep(trials, vector, step)
+        means = mean_agreements(trials, to_weights(vector))
+        print(", ".join(f"{kind} {mean:.3f}" for kind, mean in means.items()), flush=True)
+    write(to_weights(vector))
 
 
 if __name__ == "__main__":

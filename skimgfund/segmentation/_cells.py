@@ -1,5 +1,6 @@
 """The cells between walls. Gaps in the walls are closed by a watershed of the distance to them."""
 
+from copy import deepcopy
 from typing import NamedTuple
 
 import numpy as np
@@ -37,7 +38,7 @@ class Cells(NamedTuple):
     basins: np.ndarray
     graph: Graph
     labels: np.ndarray
-    count: int
+    n_cells: int
     regularity: float  # about 0.5 for a tissue, and 0.1 for a scene
 
 
@@ -55,7 +56,7 @@ def _weighed_graph(lightness: np.ndarray, walls: Walls, distances: np.ndarray, l
     neck = np.square(np.fmax(1 - distances.take(pixels).mean(axis=0) / radii[sides].min(axis=0), 0))
     step = np.abs(np.subtract(*graph.means[sides, 0]))
     graph.edges["contrast"] = edge_sums(graph, sides, _WALL_WEIGHT * wall + _NECK_WEIGHT * neck + _STEP_WEIGHT * step)
-    graph.edges["unseen"] = edge_sums(graph, sides, ~walls.mask.take(pixels).any(axis=0))
+    graph.edges["unseen"] = edge_sums(graph, sides, ~np.logical_or(*walls.mask.take(pixels)))
     return graph
 
 
@@ -64,7 +65,7 @@ def _regularity(labels: np.ndarray, count: int, walls: Walls) -> float:
     pixels = facing_pixels(labels)
     sides = labels.take(pixels)
     areas, fills = ellipse_fill(labels, count)
-    is_wall = walls.mask.take(pixels).any(axis=0)
+    is_wall = np.logical_or(*walls.mask.take(pixels))
     convexity = np.interp(fills, _CONVEX_FILLS, (0, 1))[sides].prod(axis=0)
     likeness = np.sqrt(areas[sides].min(axis=0) / areas[sides].max(axis=0))
     return float(np.sum(is_wall * convexity * likeness)) / max(len(is_wall), 1)
@@ -80,5 +81,5 @@ def find_cells(lightness: np.ndarray) -> Cells | None:
     parts, n_parts = basins(distances - _RIDGE_DEPTH * walls.strength, dips, np.zeros(dips.shape, np.int32))
     graph = _weighed_graph(lightness, walls, distances, parts, n_parts)
     labels = parts.copy()
-    count = renumber(labels, merge(graph.copy(), BOUNDARY, threshold=1.0))
+    count = renumber(labels, merge(deepcopy(graph), BOUNDARY, threshold=1.0))
     return Cells(parts, graph, labels, count, _regularity(labels, count, walls))

@@ -53,5 +53,5 @@ def distances_to(is_source: np.ndarray) -> np.ndarray:
     """
     out = np.empty(is_source.shape, np.float32)
     _distances_in_columns(is_source, out)
-    _distances_in_rows(out, *np.empty((3, out.shape[1])))
+    _distances_in_rows(out, *np.empty((3, len(out[0]))))
     return out

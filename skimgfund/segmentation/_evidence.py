@@ -29,7 +29,11 @@ _N_PLANES = 4
 _ROUGHNESS_PLANE = 3
 _WALL_REACH = 4  # A wall's crest is sought this near the boundary.
 
-_FAINT_STEP = 0.05  # in lightness; chosen by eye, on shaded grounds with objects on them
+# These were chosen on shaded grounds with objects on them. A boundary is unseen if its step is
+_FAINT_STEP = 0.07  # under this much lightness,
+_CHANCE_STEP = 3.0  # and under this many times the gradient of its smoother side,
+_SMOOTH = 0.05  # which is itself under this.
+
 _CHROMA_KNEE = 0.2  # Most colours are weaker than this, so the histograms' bins are finest below it.
 _CHROMA_SPREAD = 0.6  # fills the bins with the strongest colours of sRGB
 
@@ -126,12 +130,12 @@ def _boundary_measures(profiles: np.ndarray) -> np.ndarray:
 
 
 def _unseen_lengths(measures: np.ndarray, graph: Graph) -> np.ndarray:
-    """Return the length of each boundary that shows neither a step nor a wall between smooth regions, or else 0."""
-    gradients = np.square(graph.means[graph.halves["region"], ROUGHNESS]).reshape(-1, 2)
+    """Return the length of each boundary that shows neither a step nor a wall on a smooth ground, or else 0."""
+    gradients = np.square(graph.means[graph.halves["region"], ROUGHNESS]).reshape(-1, 2).min(axis=1)
     lengths = graph.edges["length"]
-    limits = np.minimum(2 * gradients.min(axis=1), _FAINT_STEP) * lengths
+    limits = np.minimum(_CHANCE_STEP * gradients, _FAINT_STEP) * lengths
     is_faint = np.maximum(measures[FINE_STEP], measures[WALL] / 2) < limits
-    return lengths * (is_faint & (gradients.max(axis=1) < _FAINT_STEP))
+    return lengths * (is_faint & (gradients < _SMOOTH))
 
 
 def gather_evidence(copy: WorkingCopy, labels: np.ndarray, n_regions: int) -> Evidence:
@@ -157,7 +161,7 @@ def gather_evidence(copy: WorkingCopy, labels: np.ndarray, n_regions: int) -> Ev
 def weigh_boundaries(evidence: Evidence, weights: Weights) -> None:
     """Give the edges of the graph their contrast and wall height, and the regions the contrast around them."""
     graph, measures, _ = evidence
-    contrasts = np.array(weights.contrast) @ measures[:WALL]
+    contrasts = np.array(weights.contrast) @ measures
     graph.edges["contrast"] = contrasts
     graph.edges["wall"] = measures[WALL]
     graph.regions["contrast"] = np.bincount(graph.halves["region"], contrasts.repeat(2), len(graph.regions))

@@ -16,8 +16,12 @@ from skimgfund.segmentation._statistics import Moments, pooled, region_moments, 
 from skimgfund.segmentation._working_copy import WorkingCopy
 
 _FLAT = 1e-4  # a standard deviation well under one grey level
-_TWIN_GAP = 0.01  # of the image's range: too little to see
-_MOST_UNLIKE = 0.5  # of the boundary between twins
+
+# Two regions are twins if most of their boundary shows neither a step nor a wall, as shares of the image's range.
+_TWIN_STEP = 0.005
+_TWIN_WALL = 0.08  # Blurred edges move a small region's mean by less.
+_MOST_SEEN = 0.5
+
 _OWNER_PULL = 60  # pixels of a full working copy: about half of a superpixel
 
 
@@ -39,13 +43,13 @@ def _pulled_means(superpixels: Moments, owner_means: np.ndarray, pull: float) ->
 def _without_remnants(image: np.ndarray, labels: np.ndarray, count: int, span: float) -> int:
     """Absorb regions that refinement shrank to slivers or, in a drawing, left the twin of a neighbour."""
     graph = build_graph(labels, region_moments(image, labels, count))
-    # Between twins, most pixels of the boundary have the colour of the other side. Between walled cells they have not.
     pixels = facing_pixels(labels)
     sides = labels.take(pixels)
     colors = image.reshape(labels.size, -1)[pixels] / white_of(image.dtype)
-    gaps = np.abs(colors - graph.means[sides[::-1]]).max(axis=(0, 2))
-    graph.edges["contrast"] = edge_sums(graph, sides, gaps > _TWIN_GAP * span)
-    merge(graph, BOUNDARY, threshold=_MOST_UNLIKE)
+    has_step = np.abs(colors[0] - colors[1]).max(axis=1) > _TWIN_STEP * span
+    is_wall = np.abs(colors - graph.means[sides]).max(axis=(0, 2)) > _TWIN_WALL * span
+    graph.edges["contrast"] = edge_sums(graph, sides, has_step | is_wall)
+    merge(graph, BOUNDARY, threshold=_MOST_SEEN)
     return renumber(labels, merge(graph, CLEANUP, traits=ImageTraits(area=float(labels.size))))
 
 

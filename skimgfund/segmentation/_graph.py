@@ -57,10 +57,6 @@ class Graph(NamedTuple):
     halves: np.ndarray
     buckets: np.ndarray
 
-    def copy(self) -> "Graph":
-        """Return a graph that can be merged without changing this one."""
-        return self._make(part.copy() if isinstance(part, np.ndarray) else part for part in self)
-
 
 @exact_helper
 def ends(halves: np.ndarray, edge: int) -> tuple[Index, Index]:

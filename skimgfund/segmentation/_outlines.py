@@ -21,7 +21,7 @@ _ABOVE_NOISE = 3.0  # Its pixels depart by this many deviations,
 _BODY_LEVEL = 0.35  # and by this share of the most that any does nearby,
 _RIM_LEVEL = 0.2  # or by this share in its outermost layer.
 _NEARBY = 6  # pixels
-_ISOLATION = 3.0  # On average it departs this many times as far as its surroundings do,
+_ISOLATION = 2.5  # On average it departs this many times as far as its surroundings do,
 _SURROUNDINGS = 5  # which are the ground within this many pixels of it.
 _LEAST_GROUND = 0.5  # of the pixels that near. Around one of many stripes, most belong to the others.
 

@@ -134,6 +134,7 @@ def _scene_cost(terms: Terms, power: ScenePowers) -> float:
         power.contrast * terms.contrast
         + power.difference * terms.difference
         + power.size * terms.size
+        + power.larger_size * terms.larger_size
         + power.thickness * terms.thickness
         - power.clutter * terms.clutter
         - power.contact * terms.contact

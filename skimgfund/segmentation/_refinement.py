@@ -58,7 +58,7 @@ def _best_label(
     blue = pixel_value(raw, row, col, 2 * step)
     best = labels[row, col]
     least = np.inf
-    rated = _OUTSIDE
+    rated = np.int64(_OUTSIDE)
     for candidate in range(_N_SIDES + 1):
         side = _OWN if candidate == 0 else candidate - 1
         if side == _OWN:
@@ -69,7 +69,7 @@ def _best_label(
             continue
         if label == rated:  # Two sides in a row often have one label.
             continue
-        rated = label
+        rated = np.int64(label)
         n_alike = 0
         for neighbor in range(len(_RING)):
             n_alike += ring[neighbor] == ring[side]

@@ -98,8 +98,8 @@ class QuadtreeSegmenter(ImageOutputMixin, StatelessEstimator):
     merge : bool, default=True
         With False, each leaf of the quadtree is a region.
     refine : bool, default=True
-        Whether the perceptual criterion's boundaries are moved pixel by pixel, and small objects sought at full
-        resolution. The other criteria keep whole blocks.
+        Whether the perceptual criterion's boundaries are moved pixel by pixel, and small objects and the cells of a
+        tissue are sought. The other criteria keep whole blocks.
     split_touching : bool, default=False
         Whether a region made of round objects that touch is cut apart at its necks. This comes last, so it can give
         more regions than `n_regions`.
@@ -120,10 +120,11 @@ class QuadtreeSegmenter(ImageOutputMixin, StatelessEstimator):
 
     Notes
     -----
-    The default gathers the quadtree's leaves into superpixels, and merges those by a cost in CIELAB. The cost is the
-    sum of three reasons for two neighbours to stay apart: they are large and look different; the smaller stands out
-    from a smooth surrounding; or a thin wall runs between them. Its weights were fitted on photographs, nuclei and
-    drawn scenes together.
+    The default gathers the quadtree's leaves into superpixels, and merges those by a cost that is the sum of three
+    reasons for two neighbours to stay apart: they are large and look different; the smaller stands out from a smooth
+    surrounding; or a thin wall runs between them. Its weights were fitted on photographs, nuclei and drawn scenes
+    together. In a tissue, the merge starts from a watershed of the distance to the walls instead, unless
+    `split_threshold`, `split_criterion`, `min_size` or `refine` is changed.
 
     References
     ----------

@@ -24,7 +24,7 @@ def _as_tissue(lightness: np.ndarray) -> Cells | None:
     if min(lightness.shape) < 2 * TILE:
         return None
     cells = find_cells(lightness)
-    if cells is None or cells.count < _FEWEST_CELLS or cells.regularity < _LEAST_REGULARITY:
+    if cells is None or cells.n_cells < _FEWEST_CELLS or cells.regularity < _LEAST_REGULARITY:
         return None
     return cells
 

@@ -24,7 +24,7 @@ def _climb(heights: np.ndarray, zones: np.ndarray, steps: np.ndarray, peaks: np.
             for side in range(len(_STEPS)):
                 neighbor = np.uint32(pixel + steps[side])
                 slope = (heights[neighbor] - heights[pixel]) * _NEARNESS[side] * (zones[neighbor] == zones[pixel])
-                way_up = neighbor if slope > steepest else way_up
+                way_up = int(neighbor) if slope > steepest else way_up
                 steepest = max(slope, steepest)
         peaks[pixel] = way_up
     for pixel in range(len(peaks)):

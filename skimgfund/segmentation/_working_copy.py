@@ -1,4 +1,4 @@
-"""The copy of an image that the default segmentation judges: small, at full contrast, and in opponent colours."""
+"""The copy of an image that the default segmentation judges: small, at full contrast, and as lightness and chroma."""
 
 import math
 from typing import NamedTuple
@@ -13,12 +13,17 @@ from skimgfund._kernels.pixels import to_gray
 WORKING_PIXELS = 2**16  # enough to tell a scene's parts; only boundaries and small objects need every pixel
 _FLAT_SPAN = 1e-4  # Less than this is rounding, and is stretched no further.
 
+# The two curves of CIELAB, as tables over 0..1: sRGB to linear light, and light to lightness.
+_STEPS = np.linspace(0, 1, 4097)
+_TO_LINEAR = np.where(_STEPS > 0.04045, ((_STEPS + 0.055) / 1.055) ** 2.4, _STEPS / 12.92).astype(np.float32)
+_TO_LIGHTNESS = np.where(_STEPS > 0.008856, np.cbrt(_STEPS), 7.787 * _STEPS + 16 / 116).astype(np.float32)
+
 
 class WorkingCopy(NamedTuple):
     """One image as the default segmentation sees it."""
 
     pixels: np.ndarray  # float32 (h, w, 1 or 3), on the image's own scale
-    lab: np.ndarray  # float32 (h, w, 3): lightness on 0..1, green to red, and blue to yellow
+    lab: np.ndarray  # float32 (h, w, 3): luma on 0..1, and CIELAB's a and b over 100
     roughness: np.ndarray  # float32 (h, w): the root of the size of the gradient of lightness
     reduction: float  # the image's side over this copy's
     span: float  # of `pixels`, from the least value to the greatest
@@ -76,20 +81,34 @@ def _shrunk(image: np.ndarray, reduction: float) -> np.ndarray:
     return out
 
 
-@exact_kernel
-def _fill_lab(pixels: np.ndarray, darkest: np.float32, span: np.float32, out: np.ndarray) -> None:
-    """Stretch pixels to 0..1, and convert them by the linear map that matches CIELAB near grey.
+@exact_helper
+def _look_up(table: np.ndarray, value: float) -> float:
+    position = min(max(value, 0.0), 0.999999) * (table.size - 1)
+    below = np.uint32(position)
+    return table[below] + (position - below) * (table[below + 1] - table[below])
 
-    With CIELAB's own curves, an image and its negative would fall into different regions.
-    """
-    step = pixels.shape[1] // 3  # A grey pixel is read as three equal channels.
+
+@exact_kernel
+def _fill_chroma(pixels: np.ndarray, to_linear: np.ndarray, to_lightness: np.ndarray, lab: np.ndarray) -> None:
     for i in range(len(pixels)):
-        green = pixels[i, step]
-        more_red = (pixels[i, 0] - green) / span
-        more_blue = (pixels[i, 2 * step] - green) / span
-        out[i, 0] = (green - darkest) / span + 0.213 * more_red + 0.072 * more_blue
-        out[i, 1] = 0.954 * more_red + 0.507 * more_blue
-        out[i, 2] = 0.336 * more_red - 1.380 * more_blue
+        red = _look_up(to_linear, pixels[i, 0])
+        green = _look_up(to_linear, pixels[i, 1])
+        blue = _look_up(to_linear, pixels[i, 2])
+        # XYZ relative to white, written around green so that greys have no chroma at all.
+        x = _look_up(to_lightness, green + 0.43395 * (red - green) + 0.18983 * (blue - green))
+        y = _look_up(to_lightness, green + 0.21267 * (red - green) + 0.07217 * (blue - green))
+        z = _look_up(to_lightness, green + 0.01776 * (red - green) + 0.87277 * (blue - green))
+        lab[i, 1] = 5 * (x - y)
+        lab[i, 2] = 2 * (y - z)
+
+
+def _lab(pixels: np.ndarray) -> np.ndarray:
+    """Convert pixels on 0..1. With CIELAB's own lightness, a grey image and its negative would part differently."""
+    lab = np.zeros((*pixels.shape[:2], 3), np.float32)
+    lab[..., 0] = to_gray(pixels)
+    if pixels.shape[2] == 3:
+        _fill_chroma(pixels.reshape(-1, 3), _TO_LINEAR, _TO_LIGHTNESS, lab.reshape(-1, 3))
+    return lab
 
 
 @exact_helper
@@ -110,27 +129,26 @@ def _fill_roughness(lab: np.ndarray, out: np.ndarray) -> None:
             out[row, col] = math.sqrt(math.sqrt(down * down + across * across))
 
 
-def _darkest_and_span(pixels: np.ndarray) -> tuple[np.float32, np.float32]:
+def _stretched(pixels: np.ndarray) -> tuple[np.ndarray, float]:
+    """Return float32 pixels stretched to 0..1, and the span that they had."""
     darkest = pixels.min()
-    return darkest, max(pixels.max() - darkest, np.float32(_FLAT_SPAN))
+    span = max(float(pixels.max() - darkest), _FLAT_SPAN)
+    return (pixels - darkest) / np.float32(span), span
 
 
 def reduced_lightness(image: np.ndarray, reduction: float) -> np.ndarray:
     """Return the luma of a canonical image, reduced by any factor and stretched to 0..1."""
-    luma = _shrunk(to_gray(image)[..., np.newaxis], reduction)[..., 0]
-    darkest, span = _darkest_and_span(luma)
-    return (luma - darkest) / span
+    lightness, _ = _stretched(_shrunk(to_gray(image)[..., np.newaxis], reduction))
+    return lightness[..., 0]
 
 
 def working_copy(image: np.ndarray) -> WorkingCopy:
     """Prepare a canonical image."""
-    height, width, n_channels = image.shape
-    reduction = max(math.sqrt(height * width / WORKING_PIXELS), 1.0)
+    reduction = max(math.sqrt(image.shape[0] * image.shape[1] / WORKING_PIXELS), 1.0)
     pixels = _shrunk(image, reduction)
-    darkest, span = _darkest_and_span(pixels)
-    lab = np.empty((*pixels.shape[:2], 3), np.float32)
-    _fill_lab(pixels.reshape(-1, n_channels), darkest, span, lab.reshape(-1, 3))
+    stretched, span = _stretched(pixels)
+    lab = _lab(stretched)
     roughness = np.empty(lab.shape[:2], np.float32)
     _fill_roughness(lab, roughness)
     noise = math.hypot(*channel_noise_levels(lab).tolist()) / math.sqrt(3)
-    return WorkingCopy(pixels, lab, roughness, reduction, float(span), noise)
+    return WorkingCopy(pixels, lab, roughness, reduction, span, noise)

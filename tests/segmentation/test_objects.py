@@ -90,7 +90,7 @@ def test_gain_offset_and_polarity_do_not_matter():
     image, truth = drawn_scenes.objects(np.random.default_rng(3), 256)
     levels = np.rint(255 * image.mean(axis=2)).astype(np.uint8)
     first, *others = DEFAULT.predict([levels, 255 - levels, levels * np.uint16(16), levels / 2550 + 0.8])
-    assert first.max() == truth.max() + 1
+    assert sg.metrics.object_f1_score(truth, first) > 0.95
     for labels in others:
         assert np.mean(labels == first) > 0.999
 
@@ -131,6 +131,21 @@ def test_an_ellipse_a_bar_and_a_ring_are_not_cut(degrees):
     assert_array_equal(SPLITTING.predict([ellipse, bar, ring]).max(axis=(1, 2)), [2, 2, 3])
 
 
+def test_a_piece_of_the_background_is_not_cut():
+    is_hole = discs((200, 200), [(100, 78), (100, 122)], 28) > 0
+    is_frame = discs((200, 200), [(100, 78), (100, 122)], 45) > 0
+    assert SPLITTING.predict([is_hole]).max() == 3
+    labels = SPLITTING.predict([is_frame & ~is_hole])[0]
+    assert labels[100, 78] == labels[100, 122]
+
+
+@pytest.mark.parametrize("side", [256, 700])
+def test_objects_that_only_averaging_shows_are_found(side):
+    places = np.arange(30, side - 20, side // 5)
+    truth = discs((side, side), [(row, col) for row in places for col in places], 7)
+    assert sg.metrics.object_f1_score(truth, DEFAULT.predict([noisy(80 + 30 * (truth > 0), 10)])[0]) == 1
+
+
 def test_the_textbook_algorithm_can_cut_touching_objects_too():
     image = discs((90, 90), [(30, 30), (30, 55), (52, 42)], 16) > 0
     assert sg.QuadtreeSegmenter(0, 0.001, split_touching=True).predict([image]).max() == 4
@@ -163,3 +178,4 @@ def test_the_example_counts_the_cells_and_the_coins(run_example):
     found = run_example("count_cells")
     assert_allclose(found["summary"]["found"], found["true_counts"], rtol=0.05)
     assert len(found["coins"]) == 24
+    assert found["tissue_labels"].max() == pytest.approx(144, rel=0.05)

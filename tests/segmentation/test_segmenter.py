@@ -244,15 +244,12 @@ def test_thresholds_that_can_be_reached_are_accepted():
     assert sg.QuadtreeSegmenter(merge_threshold=2, merge_criterion="perceptual").predict([CLEAN]).max() == 3
 
 
-def test_the_working_copy_is_the_area_average_and_near_grey_is_cielab():
+def test_the_working_copy_is_the_area_average_with_the_chroma_of_cielab():
     small = np.random.default_rng(0).integers(0, 256, (128, 512, 3), np.uint8)
     copy = working_copy(small.repeat(2, axis=0).repeat(2, axis=1))
     assert_allclose(copy.pixels, small / 255, atol=1e-6)
-    pale = 128 + small // 16
-    pale[0, :2] = [[0], [255]]  # so that it is not stretched
-    lab = working_copy(pale).lab[1:]
-    expected = color.rgb2lab(pale)[1:] / 100
-    assert_allclose(lab - lab.mean(axis=(0, 1)), expected - expected.mean(axis=(0, 1)), atol=4e-3)
+    assert_allclose(copy.lab[..., 0], luma(small), atol=1e-6)
+    assert_allclose(copy.lab[..., 1:], color.rgb2lab(small)[..., 1:] / 100, atol=5e-4)
     uneven = np.random.default_rng(0).random((300, 450, 1), np.float32)
     assert working_copy(uneven).pixels.mean() == pytest.approx(uneven.mean(), abs=1e-5)
 
