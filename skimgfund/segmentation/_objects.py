@@ -10,7 +10,7 @@ import numpy as np
 
 from skimgfund._core.filters import smooth
 from skimgfund._core.noise import noise_level
-from skimgfund._kernels.pixels import to_float
+from skimgfund._kernels.pixels import to_gray
 from skimgfund.segmentation._cleanup import GROUND_SHARE
 from skimgfund.segmentation._ground import Ground, departures, fit_ground
 from skimgfund.segmentation._outlines import GRID, LEAST_AREA, Objects, limits_on, objects_on
@@ -19,6 +19,7 @@ from skimgfund.segmentation._working_copy import WorkingCopy
 
 _THUMBNAIL = 64 * 64  # pixels; in an image this small, the merge has superpixels enough for every object
 _N_SAMPLES = 1024  # pixels that a surface is fitted to
+_NEARLY_ALL = 0.85  # of the image; a surface that is fitted to this much holds for the rest
 _DENOISING = 1.0  # pixels; this Gaussian leaves under a third of white noise
 
 # These were chosen on the nuclei and photographs that the merge cost is fitted on. First, shares of the image's range:
@@ -73,8 +74,10 @@ class _Amendment(NamedTuple):
 
 
 def _denoised(image: np.ndarray) -> np.ndarray:
-    planes = smooth(np.moveaxis(to_float(image), 2, 0), _DENOISING)
-    return np.ascontiguousarray(np.moveaxis(planes, 0, 2))
+    out = np.empty(image.shape, np.float32)
+    for channel in range(image.shape[2]):
+        out[..., channel] = smooth(to_gray(image[..., channel : channel + 1]), _DENOISING)
+    return out
 
 
 def _fitted(image: np.ndarray, label: int, is_ground: np.ndarray) -> _Surface:
@@ -90,6 +93,8 @@ def _surfaces(image: np.ndarray, regions: _Regions, span: float) -> list[_Surfac
     surfaces = [_fitted(image, label, regions.grid == label) for label in by_size[: max(n_large, 1)]]
     # A crowd of tiny objects looks like a texture in the working copy, and the merge may have cut their ground up.
     largest = surfaces[0]
+    if largest.n_places > _NEARLY_ALL * regions.grid.size or largest.ground.noise > _PLAIN * span:
+        return surfaces[:n_large]
     whole = _fitted(image, largest.label, np.ones(regions.grid.shape, bool))
     if whole.ground.noise <= _AS_PLAIN * largest.ground.noise + _ROUNDING * span:
         return [whole, *surfaces[1:]]

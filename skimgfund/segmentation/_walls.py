@@ -14,7 +14,7 @@ TILE = 32  # pixels; about one cell
 # `_tissue.py` says what these were chosen on.
 _SIGMA = 1.1  # pixels; suits walls from 1 to about 6 pixels wide
 _BUSY_SHARE = 0.1  # A tile with less than this share of a busy tile's crests shows only the ground.
-_LEAST_EXCESS = 1.55  # In a tissue's typical tile, lines of one polarity outweigh the others by this factor.
+_LEAST_EXCESS = 0.48  # In a tissue's typical tile, lines of one polarity outweigh the others by this logarithm.
 _NEIGHBORHOOD = 11.0  # pixels; the Gaussian that gives the level of the ridges nearby
 _NEARBY_SHARE = 0.9  # of the level that a ridge is compared with; the rest is the whole image's
 _FAINTEST = 0.025  # of the strong ridges; a floor under that level, where cells are quite smooth
@@ -82,7 +82,7 @@ def _polarity(crests: np.ndarray) -> int | None:
     totals = tiles.sum(axis=0)
     bright, dark = tiles[:, totals >= _BUSY_SHARE * _strong(totals)]
     excess = np.median(np.log(bright / dark))
-    if abs(excess) < math.log(_LEAST_EXCESS):
+    if abs(excess) * math.sqrt(len(bright) / len(totals)) < _LEAST_EXCESS:  # Fewer tiles must be clearer.
         return None
     return _BRIGHT if excess > 0 else _DARK
 
