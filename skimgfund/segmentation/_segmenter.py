@@ -81,8 +81,8 @@ class QuadtreeSegmenter(ImageOutputMixin, StatelessEstimator):
     n_regions : int, optional
         Stop merging at this many regions. Without `merge_threshold`, merging goes on until it gets there.
     min_size : int, optional
-        The shortest side of a block. By default 1; when the split adapts, about 1/100 of the image's side, and at
-        least 2 if it has more than 1,024 pixels.
+        The shortest side of a block. By default 1; when the split adapts, about 1/100 of the image's side, or 2
+        in a thumbnail of 1,025 to 4,096 pixels.
     split_criterion : {"std", "range", "edge"} or callable, default="std"
         The standard deviation (root mean square over channels); the largest value less the smallest; the
         largest step between adjacent pixels; or `f(pixels)` of a block's float pixels (h, w) or (h, w, 3), which

@@ -13,7 +13,7 @@ from skimgfund.segmentation._working_copy import WorkingCopy
 
 # These were chosen by hand on the images that the merge cost is fitted on: finer settings cost time and gained nothing.
 _LEAF_SIDE = 2.7  # pixels of a full working copy; boundaries are refined later, so smaller leaves are not needed
-_TINY_IMAGE = 32**2  # pixels; in a larger one, leaves of one pixel would take much of the time
+_THUMBNAILS = range(32**2 + 1, 64**2 + 1)  # pixels; here leaves of one pixel would take much of the time
 _INVISIBLE_SCATTER = 0.008  # what any block of a full working copy may have beyond its noise
 _NOISE_ALLOWANCE = 20  # pixels' worth of further noise, since a small block's scatter varies by chance
 _PIXELS_EACH = 36
@@ -29,7 +29,7 @@ _LIMIT_GROWTH = 1.7  # from one pass to the next; nearer 1 is nearer the exact o
 def adaptive_split(copy: WorkingCopy, shape: tuple[int, int], min_size: int | None) -> Quadtree:
     """Split the blocks of an image of `shape` that have visibly more scatter than its noise explains."""
     if min_size is None:
-        least = 2 if math.prod(shape) > _TINY_IMAGE else 1
+        least = 2 if math.prod(shape) in _THUMBNAILS else 1
         min_size = max(round(_LEAF_SIDE * copy.scale * copy.reduction), least)
     min_size = int(min_size)
     rule = Uniformity(STD, copy.noise, _INVISIBLE_SCATTER * copy.scale**2 + _NOISE_ALLOWANCE * copy.noise**2)
