@@ -13,7 +13,7 @@ from scipy.special import expit
 
 import skimgfund as sg
 from benchmarks.harness import data_folder
-from skimgfund._core.geometry import fit_matrix, similarity_matrix, warp
+from skimgfund._core.geometry import fit_matrix, similarity_transform, warp
 from skimgfund.detection._face_model import FILE_NAME, save_stages
 
 SIDE = 36
@@ -46,7 +46,7 @@ def gray(path):
 
 def tilted(image, matrix, degrees):
     """The crop that `matrix` lays over an image, turned about its centre."""
-    turn = similarity_matrix(1.0, degrees, CENTRE, CENTRE)
+    turn = similarity_transform(1.0, degrees, CENTRE, CENTRE)
     return warp(np.asarray(image)[..., np.newaxis], matrix @ turn, (SIDE, SIDE))[..., 0]
 
 

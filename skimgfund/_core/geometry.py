@@ -27,7 +27,7 @@ _LEFT_TO_FILTER = 2
 _FILTER_COST = 32
 
 
-def similarity_matrix(scale: Any = 1.0, angle: Any = 0.0, source: Any = (0, 0), target: Any = (0, 0)) -> np.ndarray:
+def similarity_transform(scale: Any = 1.0, angle: Any = 0.0, source: Any = (0, 0), target: Any = (0, 0)) -> np.ndarray:
     """Return the matrix that scales and turns about the point `source`, and then moves that to `target`.
 
     `angle` is in degrees, counter-clockwise as displayed. Arrays of arguments give an array (..., 3, 3).

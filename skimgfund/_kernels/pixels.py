@@ -8,9 +8,10 @@ import numpy as np
 from skimgfund._kernels.jit import exact_helper, exact_kernel, read_only
 from skimgfund._kernels.vectors import flat
 
-# Their weights in the luma of Rec. 601.
+# The weights of red, green and blue in the luma of Rec. 601.
 _RED = 0.299
 _BLUE = 0.114
+LUMA_WEIGHTS = (_RED, 1 - _RED - _BLUE, _BLUE)
 
 
 def raw_pixels(pixels: np.ndarray) -> np.ndarray:

@@ -13,7 +13,7 @@ import numpy as np
 from skimgfund._core.filters import gradient_channels, resize
 from skimgfund._kernels.jit import read_only
 from skimgfund._kernels.patches import Patches, to_opponent_colors
-from skimgfund._kernels.pixels import to_float, to_gray
+from skimgfund._kernels.pixels import LUMA_WEIGHTS, to_float, to_gray
 
 SMALLEST_SIZE = 32  # An image as narrow as is allowed then still holds one gradient patch across.
 _LARGEST_ASPECT = 4  # Longer images are squeezed to this.
@@ -25,7 +25,7 @@ _N_ORIENTATIONS = 8
 _USUAL_SIZE = 160  # Below this, strides shrink with the image, so that a small one still has many patches.
 _PLACE_SPAN = 8.0  # from edge to edge of the image, where the other coefficients have a deviation of about 1
 # Luma, red against green, and yellow against blue. Colour varies less than luma does, so it is doubled.
-OPPONENT_COLORS = read_only(np.array([[0.299, 0.587, 0.114], [1, -1, 0], [0.5, 0.5, -1]], np.float32))
+OPPONENT_COLORS = read_only(np.array([LUMA_WEIGHTS, [1, -1, 0], [0.5, 0.5, -1]], np.float32))
 
 
 @dataclass(frozen=True)

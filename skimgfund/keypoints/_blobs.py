@@ -8,7 +8,7 @@ import numpy as np
 
 from skimgfund._core.collection import ImageShape
 from skimgfund._core.extremes import find_extremes
-from skimgfund._core.geometry import similarity_matrix, warp_block
+from skimgfund._core.geometry import similarity_transform, warp_block
 from skimgfund._core.limits import MAX_SIGMA
 from skimgfund._core.parameters import number, one_of
 from skimgfund._core.threads import run_strips
@@ -180,7 +180,7 @@ class BlobDetector(KeypointDetector):
             for level in octave:
                 for sign in _SIGNS[self.polarity]:
                     best = np.maximum(best, sign * level.planes)
-            to_octave = np.broadcast_to(similarity_matrix(1 / spacing, source=origin), (len(block), 3, 3))
+            to_octave = np.broadcast_to(similarity_transform(1 / spacing, source=origin), (len(block), 3, 3))
             enlarged = warp_block(best[..., np.newaxis], to_octave, block.shape[1:3], n_threads=n_threads)
             np.maximum(out, enlarged[..., 0], out=out)
         return out

@@ -8,7 +8,7 @@ from functools import partial
 
 import numpy as np
 
-from skimgfund._core.geometry import center_of, similarity_matrix, warp_block
+from skimgfund._core.geometry import center_of, similarity_transform, warp_block
 from skimgfund._core.threads import run_strips
 from skimgfund._kernels.gradients import pool_gradient_channels, split_by_orientation
 from skimgfund._kernels.jit import kernel
@@ -80,7 +80,7 @@ def _find_orientations(
 def _read_patches(level: Level, peaks: np.ndarray, side: int, spacing: float, angles: np.ndarray | float) -> np.ndarray:
     """Return square patches (n, side, side, 1) around the peaks, with samples `spacing` of their sigmas apart."""
     centers = (peaks[:, ROW : COL + 1] - level.origin) / level.spacing
-    matrices = similarity_matrix(spacing / level.spacing * peaks[:, SIGMA], angles, center_of((side, side)), centers)
+    matrices = similarity_transform(spacing / level.spacing * peaks[:, SIGMA], angles, center_of((side, side)), centers)
     return warp_block(level.planes[..., np.newaxis], matrices, (side, side), sources=peaks[:, IMAGE].astype(np.int64))
 
 

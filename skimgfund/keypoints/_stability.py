@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from skimgfund._core.geometry import apply_matrix, center_of, lie_inside, similarity_matrix, warp
+from skimgfund._core.geometry import apply_matrix, center_of, lie_inside, similarity_transform, warp
 from skimgfund._core.noise import noise_level
 from skimgfund._kernels.peaks import COL, ROW
 from skimgfund._kernels.pixels import to_gray
@@ -40,7 +40,7 @@ def stability(image: np.ndarray, n_threads: int, *, find: Callable[[np.ndarray, 
     reference = points_in(gray)
     scores = []
     for degrees, scale, gamma in _VIEWS:
-        to_image = similarity_matrix(scale, degrees, center_of(shape), center_of(shape))
+        to_image = similarity_transform(scale, degrees, center_of(shape), center_of(shape))
         view = warp(gray, to_image, shape, "bicubic", n_threads, antialias=False).clip(0, 1) ** np.float32(gamma)
         found = apply_matrix(to_image, points_in(view))
         found = found[lie_inside(found, shape, _TOLERANCE)]

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skimgfund._core.geometry import apply_matrix, similarity_matrix
+from skimgfund._core.geometry import apply_matrix, similarity_transform
 from skimgfund._core.limits import check_output_size
 from skimgfund._core.threads import run_tasks
 from skimgfund.landmarks._cascade import (
@@ -53,7 +53,7 @@ def _draw_starts(mean_shape: np.ndarray, count: int, random: np.random.RandomSta
     scales = np.exp(random.normal(0, _START_LOG_SCALE, count))
     angles = random.normal(0, _START_ANGLE, count)
     targets = random.normal(center, _START_SHIFT, (count, 2))
-    return apply_matrix(similarity_matrix(scales, angles, center, targets), mean_shape)
+    return apply_matrix(similarity_transform(scales, angles, center, targets), mean_shape)
 
 
 def _solve_ridge(gram: np.ndarray, products: np.ndarray, penalty: float) -> np.ndarray:

@@ -10,6 +10,7 @@ from PIL import Image
 
 from skimgfund._core.collection import single_image
 from skimgfund._core.scale import UNIT_HIGH, UNIT_LOW, white_of
+from skimgfund._kernels.pixels import LUMA_WEIGHTS
 
 Axes = Any  # Matplotlib is optional, so its types cannot be named here.
 
@@ -64,7 +65,7 @@ def contrasting(color: Any) -> str:
     """Return black or white, whichever shows better against a Matplotlib colour."""
     from matplotlib.colors import to_rgb
 
-    luma = np.dot(to_rgb(color), (0.299, 0.587, 0.114))
+    luma = np.dot(to_rgb(color), LUMA_WEIGHTS)
     return "black" if luma > 0.5 else "white"
 
 

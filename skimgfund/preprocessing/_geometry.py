@@ -8,7 +8,7 @@ import numpy as np
 
 from skimgfund._core.batch import batch_of
 from skimgfund._core.collection import single_image
-from skimgfund._core.geometry import INTERPOLATIONS, center_of, fit_matrix, similarity_matrix, warp, warp_block
+from skimgfund._core.geometry import INTERPOLATIONS, center_of, fit_matrix, similarity_transform, warp, warp_block
 from skimgfund._core.outputs import like_input, without_gray_axis
 from skimgfund._core.parameters import NONE, check_parameters, integer, number, one_of, tuple_of
 from skimgfund._core.threads import thread_count
@@ -73,7 +73,7 @@ def sample_region(
     """
     check_parameters(locals(), _RULES)
     pixels = single_image(image, "linear", n_jobs)
-    matrix = similarity_matrix(scale, angle, center_of(shape), center)
+    matrix = similarity_transform(scale, angle, center_of(shape), center)
     n_threads = thread_count(n_jobs, math.prod(map(int, shape)) * pixels.shape[2])
     return without_gray_axis(warp(pixels, matrix, shape, interpolation, n_threads, antialias=False))
 

@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.base import clone
 
 from skimgfund._core.filters import resize
-from skimgfund._core.geometry import apply_matrix, corners_of, lie_inside, resizing_matrix, similarity_matrix, warp
+from skimgfund._core.geometry import apply_matrix, corners_of, lie_inside, resizing_matrix, similarity_transform, warp
 from skimgfund._kernels.peaks import COL, ROW
 from skimgfund._kernels.pixels import to_gray
 from skimgfund.keypoints._base import KeypointDetector, describe_block
@@ -138,7 +138,7 @@ class Views:
     def tilted(self, tilt: float, direction: float) -> Features:
         """Return the keypoints of the image as it looks from the side: squeezed `tilt` times in one direction."""
         if (tilt, direction) not in self._found:
-            to_view = np.diag([1, 1 / tilt, 1]) @ similarity_matrix(self.quick_zoom, direction)
+            to_view = np.diag([1, 1 / tilt, 1]) @ similarity_transform(self.quick_zoom, direction)
             corners = apply_matrix(to_view, corners_of(self.shape))
             to_view[:2, 2] -= corners.min(axis=0)
             height, width = np.ceil(np.ptp(corners, axis=0)).astype(int) + 1

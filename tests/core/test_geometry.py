@@ -15,8 +15,8 @@ PERSPECTIVE = np.array([[0.9, -0.2, 4.3], [0.25, 1.0, -2.7], [2e-3, -1e-3, 1]])
 EXAMPLES = {
     "homography": PERSPECTIVE,
     "affine": np.array([[1.4, 0.3, 5], [-0.1, 0.7, -8], [0, 0, 1]]),
-    "similarity": geometry.similarity_matrix(1.7, 130, (3, 4), (50, 60)),
-    "translation": geometry.similarity_matrix(target=(-3, 11)),
+    "similarity": geometry.similarity_transform(1.7, 130, (3, 4), (50, 60)),
+    "translation": geometry.similarity_transform(target=(-3, 11)),
 }
 
 
@@ -25,7 +25,7 @@ def positions(matrix, shape):
 
 
 def test_a_similarity_turns_counter_clockwise_as_displayed_about_its_source():
-    matrix = geometry.similarity_matrix(2, 90, (10, 10), (0, 0))
+    matrix = geometry.similarity_transform(2, 90, (10, 10), (0, 0))
     assert_allclose(geometry.apply_matrix(matrix, np.array([[10, 10], [10, 11]])), [[0, 0], [-2, 0]], atol=1e-12)
 
 
@@ -96,7 +96,7 @@ def test_shrinking_by_a_whole_factor_is_a_triangle_filter():
 
 @pytest.mark.parametrize("scale", [2, 3.3, 8, 19])
 def test_fine_stripes_fade_to_grey_while_coarse_ones_stay_in_place(scale):
-    matrix = geometry.similarity_matrix(scale, 17, (14.5, 14.5), (450, 450))
+    matrix = geometry.similarity_transform(scale, 17, (14.5, 14.5), (450, 450))
     cols = np.indices((900, 900))[1]
     assert sg.warp_image(np.cos(0.9 * np.pi * cols), matrix, (30, 30)).std() < 0.05
     coarse = sg.warp_image(np.cos(0.3 * cols / scale), matrix, (30, 30))
@@ -120,7 +120,7 @@ def test_the_horizon_reads_nothing_outside_the_image(name, last_row):
 
 def test_patches_come_from_their_own_images_and_sources_are_checked():
     block = np.random.default_rng(0).random((3, 20, 20, 1), np.float32)
-    matrices = geometry.similarity_matrix(target=[(2, 3), (5, 1)])
+    matrices = geometry.similarity_transform(target=[(2, 3), (5, 1)])
     patches = geometry.warp_block(block, matrices, (4, 4), sources=np.array([2, 0]))
     assert_array_equal(patches, [block[2, 2:6, 3:7], block[0, 5:9, 1:5]])
     with pytest.raises(ValueError, match="not among"):

@@ -8,7 +8,7 @@ from PIL import Image, ImageDraw
 from sklearn.linear_model import Ridge
 
 import skimgfund as sg
-from skimgfund._core.geometry import apply_matrix, similarity_matrix
+from skimgfund._core.geometry import apply_matrix, similarity_transform
 from skimgfund.landmarks import _cascade, _crops, _training
 
 CARD = np.array([[-14.0, -22], [-14, 22], [14, 22], [14, -22]])
@@ -19,7 +19,9 @@ def cards(count, seed):
     random = np.random.default_rng(seed)
     images, corners = [], []
     for _ in range(count):
-        matrix = similarity_matrix(random.uniform(0.85, 1.15), random.normal(0, 8), target=random.normal((40, 50), 3))
+        matrix = similarity_transform(
+            random.uniform(0.85, 1.15), random.normal(0, 8), target=random.normal((40, 50), 3)
+        )
         corners.append(apply_matrix(matrix, CARD + random.normal(0, 1.5, CARD.shape)))
         large = Image.new("L", (400, 320), 60)
         ImageDraw.Draw(large).polygon((4 * corners[-1][:, ::-1] + 2).ravel().tolist(), 190)
@@ -90,7 +92,7 @@ def test_bad_landmarks_and_boxes_are_refused(y, boxes, message):
 @given(st.floats(0.5, 2), st.floats(-60, 60))
 def test_a_frame_undoes_a_similarity(scale, angle):
     mean_shape = 100 * CARD
-    shapes = apply_matrix(similarity_matrix(scale, angle), mean_shape)[np.newaxis]
+    shapes = apply_matrix(similarity_transform(scale, angle), mean_shape)[np.newaxis]
     frames = _cascade.shape_frames(mean_shape, shapes + 7)
     assert_allclose(_cascade.into_frames(shapes, frames)[0], mean_shape, atol=0.1)
     assert_allclose(_cascade.out_of_frames(_cascade.into_frames(shapes, frames), frames), shapes, atol=1e-6)

@@ -14,7 +14,7 @@ from skimage import data as samples
 from sklearn.base import clone
 
 import skimgfund as sg
-from skimgfund._core.geometry import apply_matrix, similarity_matrix
+from skimgfund._core.geometry import apply_matrix, similarity_transform
 from skimgfund._kernels.jit import read_only
 from skimgfund.detection import _thumbnails
 from skimgfund.recognition._alignment import _read_positions, align_face, aligned_landmarks
@@ -62,14 +62,14 @@ def test_the_table_is_the_detectors_with_the_landmarks():
 @pytest.mark.parametrize("angle", [-20, 0, 20])
 def test_the_eyes_are_found_on_a_tilted_face(angle):
     tilted = Image.fromarray(COLLINS).rotate(angle, Image.Resampling.BICUBIC)
-    expected = apply_matrix(similarity_matrix(1, angle, (139.5, 139.5), (139.5, 139.5)), COLLINS_EYES)
+    expected = apply_matrix(similarity_transform(1, angle, (139.5, 139.5), (139.5, 139.5)), COLLINS_EYES)
     assert_allclose(landmarks_of(sg.FaceAligner().detect([tilted]))[0, :2], expected, atol=3)
 
 
 @pytest.mark.parametrize("elastic", [False, True])
 def test_alignment_brings_the_landmarks_to_their_places(elastic):
     places = aligned_landmarks((96, 72))
-    points = apply_matrix(similarity_matrix(1.5, 20, (48, 36), (150, 140)), places)
+    points = apply_matrix(similarity_transform(1.5, 20, (48, 36), (150, 140)), places)
     points[2] += 8 * elastic
     positions = np.indices((300, 300), np.float32).transpose(1, 2, 0)
     read = align_face(positions, points, (96, 72), elastic)

@@ -7,11 +7,11 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 
 import skimgfund as sg
-from skimgfund._core.geometry import apply_matrix, center_of, corners_of, similarity_matrix, swap_axes
+from skimgfund._core.geometry import apply_matrix, center_of, corners_of, similarity_transform, swap_axes
 
 PHOTO = samples.astronaut()[:300, 50:400]
 MIDDLE = center_of(PHOTO.shape)
-TURNED = similarity_matrix(0.8, 35, MIDDLE, MIDDLE)
+TURNED = similarity_transform(0.8, 35, MIDDLE, MIDDLE)
 
 
 def seen_through(matrix, image=PHOTO, shape=None):
@@ -26,7 +26,7 @@ def error(matrix, truth, shape=PHOTO.shape):
 @pytest.mark.parametrize(
     ("model", "truth"),
     [
-        ("translation", similarity_matrix(target=(12.3, -20.6))),
+        ("translation", similarity_transform(target=(12.3, -20.6))),
         ("similarity", TURNED),
         ("affine", TURNED @ [[1, 0.2, -20], [0, 1, 0], [0, 0, 1]]),
         ("homography", TURNED @ [[1, 0, 0], [0, 1, 0], [4e-4, -3e-4, 1]]),
@@ -40,7 +40,11 @@ def test_each_model_finds_its_matrix_and_keeps_its_form(model, truth):
 
 @pytest.mark.parametrize("oblique", ["image", "reference"])
 def test_a_steep_view_needs_the_tilted_attempts(oblique):
-    truth = similarity_matrix(1, 20, (0, 0), MIDDLE) @ np.diag([1, 0.27, 1]) @ similarity_matrix(1, 50, MIDDLE, (0, 0))
+    truth = (
+        similarity_transform(1, 20, (0, 0), MIDDLE)
+        @ np.diag([1, 0.27, 1])
+        @ similarity_transform(1, 50, MIDDLE, (0, 0))
+    )
     pair = [PHOTO, seen_through(truth)][:: 1 if oblique == "image" else -1]
     registration = sg.ImageRegistration(model="affine").fit(pair[:1])
     matrix = registration.predict(pair[1:])[0]
@@ -79,14 +83,14 @@ def test_transform_matches_and_score_agree_with_predict():
 
 
 def test_a_loose_tolerance_does_not_raise_the_score():
-    X = [seen_through(similarity_matrix(1, 4, MIDDLE, MIDDLE))]
+    X = [seen_through(similarity_transform(1, 4, MIDDLE, MIDDLE))]
     right = sg.ImageRegistration(model="similarity").fit([PHOTO]).score(X)
     assert sg.ImageRegistration(model="translation", tolerance=12).fit([PHOTO]).score(X) < 0.7 * right
 
 
 def test_an_aligned_stack_of_small_images_has_little_left_to_explain():
     face = PHOTO[40:190, 100:250, 0]
-    moves = [similarity_matrix(1, 5 * k, (48, 40), (75 + 2 * k, 75 - k)) for k in range(-2, 3)]
+    moves = [similarity_transform(1, 5 * k, (48, 40), (75 + 2 * k, 75 - k)) for k in range(-2, 3)]
     X = [sg.warp_image(face, move, (96, 80)) for move in moves]
     pipeline = make_pipeline(sg.ImageRegistration(model="similarity", fill_value=None), sg.Eigenfaces(2)).fit(X)
     assert pipeline[0].transform(X)[:, 15:-15, 15:-15].std(axis=0).mean() < 0.15 * np.std(X, axis=0).mean()
