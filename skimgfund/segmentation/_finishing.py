@@ -49,7 +49,7 @@ def _without_remnants(image: np.ndarray, labels: np.ndarray, count: int, span: f
     has_step = np.abs(colors[0] - colors[1]).max(axis=1) > _TWIN_STEP * span
     is_wall = np.abs(colors - graph.means[sides]).max(axis=(0, 2)) > _TWIN_WALL * span
     graph.edges["contrast"] = edge_sums(graph, sides, has_step | is_wall)
-    merge(graph, BOUNDARY, threshold=_MOST_SEEN)
+    merge(graph, BOUNDARY, threshold=_MOST_SEEN)  # The graph keeps these joins for the next merge.
     return renumber(labels, merge(graph, CLEANUP, traits=ImageTraits(area=float(labels.size))))
 
 

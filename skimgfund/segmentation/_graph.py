@@ -33,7 +33,7 @@ _REGION = np.dtype(
 _EDGE = np.dtype(
     [
         ("length", np.float64),  # of the boundary, in sides of pixels
-        ("contrast", np.float64),  # the step across the boundary, summed along it
+        ("contrast", np.float64),  # the evidence for the boundary, such as the step across it, summed along it
         ("wall", np.float64),  # the height of a thin line that runs along the boundary, summed along it
         ("unseen", np.float64),  # the length along which there is nothing to see
         ("next_in_bucket", np.int32),

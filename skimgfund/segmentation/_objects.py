@@ -1,7 +1,7 @@
 """Small objects on a plain ground, which the working copy is too coarse to show or to outline.
 
 Each large region is fitted with a smooth surface, and the objects that depart from it are outlined at full resolution.
-One that the merge did not find becomes a region.
+One that the merge missed or outlined badly becomes a region. The regions that it replaces join the ground.
 """
 
 from typing import NamedTuple
@@ -13,7 +13,7 @@ from skimgfund._core.noise import noise_level
 from skimgfund._kernels.pixels import to_gray
 from skimgfund.segmentation._cleanup import GROUND_SHARE
 from skimgfund.segmentation._ground import Ground, departures, fit_ground
-from skimgfund.segmentation._outlines import GRID, LEAST_AREA, Objects, limits_on, objects_on
+from skimgfund.segmentation._outlines import GRID, LEAST_AREA, Objects, limits_on, objects_on, greatest_peak
 from skimgfund.segmentation._pieces import connected_pieces
 from skimgfund.segmentation._working_copy import WorkingCopy
 
@@ -28,12 +28,13 @@ _PLAIN = 0.06  # the most noise or texture, as a standard deviation, of a ground
 _ROUNDING = 1e-3  # under a grey level
 _LIKE_GROUND = 0.06  # the most that the rest of a replaced region departs on average
 _AS_PLAIN = 1.3  # The whole image is one ground if it has at most this multiple of its largest region's noise.
+_MOST_SPAN = 3  # The range counts as at most this many times the contrast of the clearest object.
 
-# When the merge's regions stand.
-_SMALL_SHARE = 0.15  # Objects have less than this share of the ground's area, and keep off any larger region
-_MOST_COVERED = 0.35  # of which more than this share departs from the ground.
-_AGREEMENT = 0.85  # An object counts as found if it has this IoU with the regions under it,
-_WELL_RESOLVED = 100  # unless that is one region of fewer pixels than this in the working copy.
+# When the merge's regions stand:
+_SMALL_SHARE = 0.15  # of the ground's area; an object has less
+_MOST_COVERED = 0.35  # A larger region stays if this share of it departs from the ground.
+_AGREEMENT = 0.85  # An object counts as found if it has this IoU with the regions under it.
+_WELL_RESOLVED = 100  # pixels of the working copy; a single region with fewer is outlined again all the same
 
 
 class _Regions:
@@ -117,13 +118,15 @@ def _are_missed(objects: Objects, overlaps: _Overlaps, regions: _Regions, least_
     return (shared < _AGREEMENT * (areas + theirs - shared)) | is_coarse
 
 
-def _clear_of(is_firm: np.ndarray, is_missed: np.ndarray, overlaps: _Overlaps) -> None:
+def _without_blocked(is_missed: np.ndarray, is_firm: np.ndarray, overlaps: _Overlaps) -> tuple[np.ndarray, np.ndarray]:
     """Unmark the objects that lie on a firm region. Their other regions then have to stay, and become firm too."""
+    is_missed = is_missed.copy()
+    is_firm = is_firm.copy()
     while True:
         is_firm[overlaps.regions[~is_missed[overlaps.objects]]] = True
         blocked = overlaps.objects[is_firm[overlaps.regions]]
         if not is_missed[blocked].any():
-            return
+            return is_missed, is_firm
         is_missed[blocked] = False
 
 
@@ -140,11 +143,14 @@ def _amendment(
     """Return how the regions should change for the objects on one ground, if at all."""
     ground_label, ground, n_places = surface
     departure = departures(image, ground, np.s_[:, :], GRID)
-    span = max(copy.span, float(departure.max()))  # The working copy dims the objects that are smaller than its pixels.
-    if ground.noise > _PLAIN * span:
+    # The working copy dims the smallest objects, and a hot pixel can make its range far wider than any object's.
+    peak = greatest_peak(departure, ground)
+    span = min(max(copy.span, peak), _MOST_SPAN * peak)
+    if ground.noise >= _PLAIN * span:
         return None
     limits = limits_on(ground, span, strictness)
     most_places = _SMALL_SHARE * n_places
+    # A firm region is one that stays as it is. To begin with, those are the large ones that are not like this ground.
     is_firm = (regions.n_places > most_places) & (regions.means(departure > limits.pixel) > _MOST_COVERED)
     is_firm[ground_label] = False
     objects = objects_on(image, ground, departure, limits, is_firm[regions.grid], most_places)
@@ -157,7 +163,7 @@ def _amendment(
     _erase(departure, objects.only(is_missed), image.shape[1])
     rest = regions.means(departure)
     is_firm |= rest > max(ground.noise, _LIKE_GROUND * span)
-    _clear_of(is_firm, is_missed, overlaps)
+    is_missed, is_firm = _without_blocked(is_missed, is_firm, overlaps)
     if not is_missed.any():
         return None
     # So does an empty one that cannot be told from it, which the merge kept only for the objects that it missed.
@@ -168,11 +174,11 @@ def _amendment(
 
 def with_small_objects(
     image: np.ndarray, copy: WorkingCopy, labels: np.ndarray, count: int, strictness: float
-) -> tuple[np.ndarray, int]:
-    """Return a label map with the objects that `labels` lacks, and its count; or `labels` itself if it lacks none."""
+) -> tuple[np.ndarray, int] | None:
+    """Return a label map with the objects that `labels` lacks, and its count; or None if it lacks none."""
     if labels.size <= _THUMBNAIL:
-        return labels, count
-    if noise_level(image) > _NOISY * copy.span:
+        return None
+    if noise_level(image) > _NOISY * np.ptp(copy.pixels):
         image = _denoised(image)
     regions = _Regions(labels, count)
     owners = np.arange(count, dtype=np.int32)
@@ -183,7 +189,7 @@ def with_small_objects(
             owners[amendment.is_dissolved] = surface.label
             missed.append(amendment.objects)
     if not missed:
-        return labels, count
+        return None
     painted = owners.take(labels)
     for objects in missed:
         painted.put(objects.pixels, count + objects.numbers)

@@ -11,20 +11,24 @@ from scipy import ndimage
 
 from skimgfund.segmentation._ground import Ground, departures
 
-GRID = 3  # pixels between the places where objects are sought
+GRID = 3  # Objects are sought at every third row and column. A pixel of that grid is called a place.
 LEAST_AREA = 20  # pixels
 
 # These were chosen on the nuclei and photographs that the merge cost is fitted on.
-_CLEAR = 6.0  # An object's peak departs from the ground by this many deviations of the noise,
-_VISIBLE = 0.12  # and by this share of the image's range of values.
-_ABOVE_NOISE = 3.0  # Its pixels depart by this many deviations,
-_BODY_LEVEL = 0.35  # and by this share of the most that any does nearby,
-_RIM_LEVEL = 0.2  # or by this share in its outermost layer.
+# How far an object's peak departs from the ground, at least:
+_CLEAR = 6.0  # deviations of the noise
+_VISIBLE = 0.12  # of the image's range of values
+# How far each of its pixels departs:
+_ABOVE_NOISE = 3.0  # deviations of the noise
+_BODY_LEVEL = 0.35  # of the most that any pixel nearby does
+_RIM_LEVEL = 0.2  # the same, in its outermost layer
 _NEARBY = 6  # pixels
-_ISOLATION = 2.5  # On average it departs this many times as far as its surroundings do,
-_SURROUNDINGS = 5  # which are the ground within this many pixels of it.
-_LEAST_GROUND = 0.5  # of the pixels that near. Around one of many stripes, most belong to the others.
+# How it stands apart from its surroundings:
+_SURROUNDINGS = 5  # pixels
+_ISOLATION = 2.5  # its mean departure over theirs
+_LEAST_GROUND = 0.5  # their share that is ground; around one of many stripes, most belongs to the others
 
+_SATURATED = 0.8  # of the greatest departure
 _MARGIN = 6  # places of the grid around a cluster; wide, so that neighbours share a window and the time that it takes
 
 
@@ -45,6 +49,15 @@ class Objects(NamedTuple):
         """Return those whose numbers are marked."""
         is_in = is_kept[self.numbers]
         return Objects(self.pixels[is_in], self.numbers[is_in])
+
+
+def greatest_peak(departure: np.ndarray, ground: Ground) -> float:
+    """Return about how far the clearest object departs from a ground. Hot pixels and a scale bar do not count."""
+    clear = departure[departure > _CLEAR * ground.noise]
+    if len(clear) == 0:
+        return 0.0
+    unsaturated = clear[clear < _SATURATED * clear.max()]
+    return float(unsaturated.max() if 2 * len(unsaturated) > len(clear) else clear.max())
 
 
 def limits_on(ground: Ground, span: float, strictness: float) -> Limits:

@@ -58,11 +58,11 @@ class Terms(NamedTuple):
     size: float  # about the smaller's share of the image
     cell_size: float  # the smaller's area, levelling off once it is large enough for a cell
     larger_size: float  # the larger's share of the image
-    contact: float  # the boundary's length over the smaller's side; parts of one thing touch along much of it
+    contact: float  # the boundary's length over the root of the smaller's area; high for parts of one thing
     enclosure: float  # the share of the smaller's outline that the boundary makes up
     thickness: float  # of the thinner, levelling off; low for the blur along an edge, and for a wall itself
     # The whole image
-    colorfulness: float  # With little colour, lightness is all the evidence there is, so it counts for more.
+    colorfulness: float  # With little colour there is less evidence to be had, so all costs are raised.
 
 
 @helper
@@ -103,7 +103,7 @@ def _terms(
     color_gap = abs(means[a, LIGHTNESS] - means[b, LIGHTNESS]) + weights.difference.chroma * chroma_gap
     variance = smaller.scatter / smaller.area + larger.scatter / larger.area
     contrast = boundary.contrast / boundary.length + _TINY
-    contrast_all_round = abs(smaller.contrast) / smaller.perimeter + _TINY
+    contrast_all_round = max(smaller.contrast, 0.0) / smaller.perimeter + _TINY  # Rounding can leave it under 0.
     inner_gradient = means[small, ROUGHNESS] * means[small, ROUGHNESS]
     outer_gradient = means[large, ROUGHNESS] * means[large, ROUGHNESS]
     half_width = min(smaller.area / smaller.perimeter, larger.area / larger.perimeter)

@@ -150,9 +150,10 @@ def _add_small_objects(
     image: np.ndarray, copy: WorkingCopy, labels: np.ndarray, count: int, settings: Settings
 ) -> tuple[np.ndarray, int]:
     # A merge threshold above 1 asks more of an object too, so that a high enough one leaves a single region.
-    found, n_found = with_small_objects(image, copy, labels, count, max(settings.merge_threshold or 1.0, 1.0))
-    if settings.n_regions is None or found is labels:
-        return found, n_found
+    amended = with_small_objects(image, copy, labels, count, max(settings.merge_threshold or 1.0, 1.0))
+    if amended is None or settings.n_regions is None:
+        return amended or (labels, count)
+    found, n_found = amended
     if n_found < min(count, settings.n_regions):
         return labels, count
     if settings.merge_threshold is None:  # The objects take the places of the regions that matter least.

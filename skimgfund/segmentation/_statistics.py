@@ -96,5 +96,5 @@ def _renumber(labels: np.ndarray, owners: np.ndarray, numbers: np.ndarray) -> in
 
 
 def renumber(labels: np.ndarray, owners: np.ndarray) -> int:
-    """Replace each label by its owner, numbered from 0 in reading order, and return how many there are."""
+    """Replace each label, in place, by its owner, numbered from 0 in reading order, and return their count."""
     return _renumber(labels.reshape(-1), owners, np.full(len(owners), -1, np.int32))

@@ -16,8 +16,8 @@ from skimgfund.segmentation._watershed import NO_ZONE, basins
 _SMOOTHING = 1.0  # pixels; evens out the steps of a digital outline
 _GRAIN = 1.5  # pixels; evens out what lies inside an object
 _CONTRAST_HEIGHT = 3.0  # pixels of distance that an object's usual contrast with the background is worth
-_LEAST_DIP = 0.4  # A neck is lower than the smaller object's peak by this many pixels,
-_LEAST_DIP_SHARE = 0.04  # and by this share of that object's radius.
+_LEAST_DIP = 0.4  # pixels that a neck lies below the smaller object's peak
+_LEAST_DIP_SHARE = 0.04  # the same, as a share of that object's radius
 _LEAST_RADIUS = 2.0  # pixels
 _GROUND_GAP = 0.3  # of the usual gap in colour from the background; a region with less is a piece of it
 _LEAST_FILL = 0.9  # of its ellipse, for a part to count as round
@@ -44,19 +44,31 @@ def _contrasts(image: np.ndarray, labels: np.ndarray, count: int, background: in
     return (gray - np.float32(level)) * gains.astype(np.float32).take(labels)
 
 
-def _grounds(image: np.ndarray, labels: np.ndarray, count: int) -> tuple[int, np.ndarray]:
-    """Return the background, which has most of the frame, and mark it and the pieces that objects cut off from it."""
-    frame = np.concatenate([labels[0], labels[-1], labels[:, 0], labels[:, -1]])
-    background = int(np.bincount(frame).argmax())
+def _outermost(labels: np.ndarray) -> int:
+    """Return the region that has most of the image's frame."""
+    return int(np.bincount(np.concatenate([labels[0], labels[-1], labels[:, 0], labels[:, -1]])).argmax())
+
+
+def _background(labels: np.ndarray) -> int:
+    """Return the outermost region; or the largest if that has more neighbours, as it does inside a black border."""
+    candidates = (_outermost(labels), int(np.bincount(labels.ravel()).argmax()))
+    if candidates[0] == candidates[1]:
+        return candidates[0]
+    sides = labels.take(facing_pixels(labels))
+    return max(candidates, key=lambda region: len(np.unique(sides[::-1][sides == region])))
+
+
+def _are_ground(image: np.ndarray, labels: np.ndarray, count: int, background: int) -> np.ndarray:
+    """Mark the background, and the pieces that objects cut off from it."""
     areas, _, means = region_moments(image, labels, count)
     gaps = np.linalg.norm(means - means[background], axis=1)
     usual_gap = areas @ gaps / max(labels.size - areas[background], 1)
-    return background, gaps <= _GROUND_GAP * usual_gap
+    return gaps <= _GROUND_GAP * usual_gap
 
 
 def split_touching_objects(image: np.ndarray, labels: np.ndarray, count: int) -> tuple[np.ndarray, int]:
     """Cut each region that is made of round objects at its necks. Return the new label map and its count."""
-    background, is_ground = _grounds(image, labels, count)
+    background = _background(labels)
     is_background = labels == background
     depths = _depths(labels, is_background)
     # Where two objects meet, their region is narrow, and often fainter too.
@@ -69,6 +81,7 @@ def split_touching_objects(image: np.ndarray, labels: np.ndarray, count: int) ->
     regions.put(parts, labels)
     areas, fills = ellipse_fill(parts, n_parts)
     is_cut = np.bincount(regions, areas * (fills >= _LEAST_FILL)) > np.bincount(regions, areas) / 2
-    is_cut &= ~is_ground
+    is_cut &= ~_are_ground(image, labels, count, background)
+    is_cut[_outermost(labels)] = False
     numbers = np.where(is_cut[regions], count + np.arange(n_parts, dtype=np.int32), regions)
     return connected_pieces(numbers.take(parts), _LEAST_AREA)

@@ -11,19 +11,26 @@ from skimgfund._kernels.jit import exact_kernel
 
 TILE = 32  # pixels; about one cell
 
-# `_tissue.py` says what these were chosen on.
+# `_tissue.py` says what the numbers in this file were chosen on.
 _SIGMA = 1.1  # pixels; suits walls from 1 to about 6 pixels wide
+
+# A ridge's strength is its curvature over the usual one:
+_NEIGHBORHOOD = 11.0  # pixels; the Gaussian that gives the usual curvature nearby
+_NEARBY_SHARE = 0.9  # of the usual curvature; the rest is the whole image's
+_FAINTEST = 0.025  # of the strong ridges; a floor under the usual curvature, where cells are quite smooth
+
+# Which ridges are walls:
+_LEAST_STRENGTH = 2.6
+_LEAST_AREA = 30  # pixels; a smaller piece is a speck
+_LONG_AREA = 200  # pixels; a smaller piece is a dot or a stroke
+_CREST_LEVEL = 0.33  # A pixel is on a crest if this share of its curvature is left there.
+_LEAST_CRESTS = 0.13  # the share of a piece's pixels that are on a crest; on the rim of a nucleus, under 0.1 are
+_LEAST_LONG_CRESTS = 0.08  # the same for a long piece, which may run between cells of unlike levels
+
+# Signs that an image has no net of walls, which spare it the search for cells:
 _BUSY_SHARE = 0.1  # A tile with less than this share of a busy tile's crests shows only the ground.
-_LEAST_EXCESS = 0.48  # In a tissue's typical tile, lines of one polarity outweigh the others by this logarithm.
-_NEIGHBORHOOD = 11.0  # pixels; the Gaussian that gives the level of the ridges nearby
-_NEARBY_SHARE = 0.9  # of the level that a ridge is compared with; the rest is the whole image's
-_FAINTEST = 0.025  # of the strong ridges; a floor under that level, where cells are quite smooth
-_LEAST_STRENGTH = 2.6  # of a wall's pixels
-_LEAST_AREA = 30  # pixels; a smaller piece of wall is a speck
-_NET_AREA = 200  # pixels; in a tissue, pieces this large make up
-_LEAST_NET = 0.45  # at least this share of the walls. A crowd of dots has none.
-_LEVEL_SHARE = 0.33  # A pixel is on a crest if this much of its ridge is left,
-_LEAST_CRESTS = 0.18  # as at least this share of a tissue's wall pixels are. On the rims of nuclei, 0.1 are.
+_LEAST_EXCESS = 0.48  # the logarithm of how far lines of one polarity outweigh the others in a typical tile
+_LEAST_LONG = 0.45  # the share of the walls that is in long pieces
 
 _ROUNDING = 5e-4  # the ridge of under one grey level
 _STRONG_QUANTILE = 0.97
@@ -99,12 +106,13 @@ def _strength(ridge: np.ndarray) -> np.ndarray:
     return ridge / (usual + max(_FAINTEST * _strong(ridge), _ROUNDING))
 
 
-def _piece_areas(mask: np.ndarray) -> np.ndarray:
-    """Return the area of the connected piece that each pixel of a mask is in, and 0 outside the mask."""
-    pieces, _ = ndimage.label(mask, np.ones((3, 3)))
-    areas = np.bincount(pieces.ravel())
-    areas[0] = 0
-    return areas.take(pieces)
+def _pieces(is_strong: np.ndarray, is_crest: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each pixel, return the area of its piece of ridge or 0, and whether that piece is only an object's rim."""
+    pieces, count = ndimage.label(is_strong, np.ones((3, 3)))
+    areas = np.bincount(pieces[is_strong], minlength=count + 1)
+    n_crests = np.bincount(pieces[is_strong & is_crest], minlength=count + 1)
+    is_rim = n_crests < np.where(areas < _LONG_AREA, _LEAST_CRESTS, _LEAST_LONG_CRESTS) * areas
+    return areas.take(pieces), is_rim.take(pieces)
 
 
 def find_walls(lightness: np.ndarray) -> Walls | None:
@@ -114,9 +122,9 @@ def find_walls(lightness: np.ndarray) -> Walls | None:
     if polarity is None:
         return None
     strength = _strength(ridges[polarity])
-    areas = _piece_areas(strength > _LEAST_STRENGTH)
-    mask = areas >= _LEAST_AREA
-    if np.count_nonzero(areas >= _NET_AREA) <= _LEAST_NET * np.count_nonzero(mask):
+    areas, is_rim = _pieces(strength > _LEAST_STRENGTH, crests[polarity] > _CREST_LEVEL * ridges[polarity])
+    mask = (areas >= _LEAST_AREA) & ~is_rim
+    if np.count_nonzero(mask & (areas >= _LONG_AREA)) <= _LEAST_LONG * np.count_nonzero(mask):
         return None
-    is_crest = crests[polarity][mask] > _LEVEL_SHARE * ridges[polarity][mask]
-    return Walls(strength, mask) if is_crest.mean() > _LEAST_CRESTS else None
+    strength[is_rim] = 0  # so that a nucleus stays part of its cell
+    return Walls(strength, mask)

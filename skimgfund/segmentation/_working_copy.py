@@ -5,13 +5,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skimgfund._core.noise import channel_noise_levels
+from skimgfund._core.noise import channel_noise_levels, noise_level
 from skimgfund._core.scale import white_of
 from skimgfund._kernels.jit import exact_helper, exact_kernel, read_only
 from skimgfund._kernels.pixels import to_gray
 
 WORKING_PIXELS = 2**16  # enough to tell a scene's parts; only boundaries and small objects need every pixel
 _FLAT_SPAN = 1e-4  # Less than this is rounding, and is stretched no further.
+_SAMPLE_STEP = 3  # pixels
+_OUTLIER_SHARE = 0.01  # at either end; more than hot pixels or a scale bar cover
+_OUTLIER_REACH = 2  # Values are clipped this many times the others' range beyond it.
+_ONLY_NOISE = 8  # standard deviations; noise alone spans under 5 without its outliers
 
 # The two curves of CIELAB, as tables over 0..1: sRGB to linear light, and light to lightness.
 _STEPS = np.linspace(0, 1, 4097)
@@ -26,7 +30,7 @@ class WorkingCopy(NamedTuple):
     lab: np.ndarray  # float32 (h, w, 3): luma on 0..1, and CIELAB's a and b over 100
     roughness: np.ndarray  # float32 (h, w): the root of the size of the gradient of lightness
     reduction: float  # the image's side over this copy's
-    span: float  # of `pixels`, from the least value to the greatest
+    span: float  # of `pixels`, from the least value to the greatest, leaving out outliers
     noise: float  # the standard deviation of the noise in `lab`
 
     @property
@@ -129,11 +133,26 @@ def _fill_roughness(lab: np.ndarray, out: np.ndarray) -> None:
             out[row, col] = math.sqrt(math.sqrt(down * down + across * across))
 
 
+def _useful_range(pixels: np.ndarray) -> tuple[np.float32, np.float32]:
+    """Return the least and the greatest value; or less, where hot pixels or a scale bar would make all else faint."""
+    extremes = pixels.min(), pixels.max()
+    sample = np.sort(pixels[::_SAMPLE_STEP, ::_SAMPLE_STEP], axis=None)
+    n_outliers = int(_OUTLIER_SHARE * len(sample))
+    low = sample[n_outliers]
+    high = sample[-1 - n_outliers]
+    reach = _OUTLIER_REACH * (high - low)
+    clipped = max(extremes[0], low - reach), min(extremes[1], high + reach)
+    # Where all else is noise, the outliers are what the image shows.
+    if clipped == extremes or high - low <= _ONLY_NOISE * noise_level(pixels) + _FLAT_SPAN:
+        return extremes
+    return clipped
+
+
 def _stretched(pixels: np.ndarray) -> tuple[np.ndarray, float]:
     """Return float32 pixels stretched to 0..1, and the span that they had."""
-    darkest = pixels.min()
-    span = max(float(pixels.max() - darkest), _FLAT_SPAN)
-    return (pixels - darkest) / np.float32(span), span
+    darkest, brightest = _useful_range(pixels)
+    span = max(float(brightest - darkest), _FLAT_SPAN)
+    return (pixels.clip(darkest, brightest) - darkest) / np.float32(span), span
 
 
 def reduced_lightness(image: np.ndarray, reduction: float) -> np.ndarray:

@@ -146,6 +146,33 @@ def test_objects_that_only_averaging_shows_are_found(side):
     assert sg.metrics.object_f1_score(truth, DEFAULT.predict([noisy(80 + 30 * (truth > 0), 10)])[0]) == 1
 
 
+@pytest.mark.parametrize(("place", "n_extra"), [(np.s_[300, 7], 0), (np.s_[::97, ::89], 0), (np.s_[5:13, 50:150], 1)])
+@pytest.mark.parametrize("side", [7, 14])
+def test_hot_pixels_and_a_scale_bar_hide_no_dim_objects(place, n_extra, side):
+    truth = squares((512, 512), side, 5, 6)
+    image = noisy(50 + 100 * (truth > 0), 3) * np.uint16(4)
+    image[place] = 65535
+    labels = DEFAULT.predict([image])[0]
+    assert labels.max() == 31 + n_extra
+    assert sg.metrics.object_f1_score(truth, labels) > 0.98
+
+
+@pytest.mark.parametrize("width", [2, 20])
+def test_a_black_border_is_not_taken_for_the_background(width):
+    truth = discs((200, 300), [(100, left + shift) for left in (60, 200) for shift in (0, 32)], 20)
+    labels = SPLITTING.predict([np.pad(noisy(230 - 200 * (truth > 0), 3), width)])[0]
+    assert labels.max() == 6
+    assert sg.metrics.object_f1_score(truth, labels[width:-width, width:-width], iou_threshold=0.85) == 1
+
+
+def test_crowded_discs_keep_their_background_and_their_areas():
+    centres = [(20.8 * row + 12, 24 * col + 12 * (row % 2) + 12) for row in range(19) for col in range(16)]
+    truth = discs((400, 400), centres, 9)
+    regions = DEFAULT.regions([noisy(60 + 140 * (truth > 0), 3)])
+    assert len(regions) == len(centres) + 1
+    assert regions["area"].median() == pytest.approx(np.pi * 9**2, rel=0.05)
+
+
 def test_the_textbook_algorithm_can_cut_touching_objects_too():
     image = discs((90, 90), [(30, 30), (30, 55), (52, 42)], 16) > 0
     assert sg.QuadtreeSegmenter(0, 0.001, split_touching=True).predict([image]).max() == 4

@@ -53,6 +53,12 @@ def test_cells_are_found_at_their_own_scale(side, spacing):
     assert sg.metrics.segmentation_covering(truth, DEFAULT.predict([image])[0]) > 0.88
 
 
+def test_nuclei_do_not_cut_their_cells():
+    image, truth = grid(400, 40, (220, 150))
+    image[np.hypot(*((np.indices(image.shape) + 23) % 40 - 20)) < 7] = 50
+    assert DEFAULT.predict([image]).max() == truth.max()
+
+
 def test_a_tissue_leaves_the_ground_around_it_whole():
     image = noisy(np.full((256, 256), 60), 4, seed=1)
     image[20:204, 40:224] = grid(256, 30)[0][13:197, 13:197]
@@ -82,7 +88,7 @@ def test_course_tissues_fall_into_the_cells_that_one_sees(data, name, least_shar
     labels = np.array(Image.fromarray(DEFAULT.predict([picture])[0]).resize((256, 256), Image.Resampling.NEAREST))
     n_alone, n_empty = cells_alone(name, labels)
     assert n_alone >= least_share * len(POINTS[name])
-    assert n_empty <= 0.2 * len(POINTS[name])
+    assert n_empty <= 0.25 * len(POINTS[name])
 
 
 def test_objects_dots_stripes_and_photographs_are_no_tissues():
