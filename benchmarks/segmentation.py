@@ -23,6 +23,11 @@ from skimgfund.segmentation._working_copy import working_copy
 from tools import drawn_scenes
 
 CHOICES = (3, 10, 30, 100, 400)
+# Mirrored and slightly cropped copies. Merges that nearly tie fall differently in each, which shows the figures' noise.
+VIEWS = [
+    np.s_[:, :], np.s_[:, ::-1], np.s_[::-1], np.s_[2:, 3:],
+    np.s_[:-3, :1:-1], np.s_[1:-1, 5:], np.s_[4:, :-2], np.s_[:2:-1, 1:],
+]  # fmt: skip
 
 
 def bsds():
@@ -125,6 +130,16 @@ def by_halves(name, headings, scores):
             yield {f"`{name}` images": images, "Method": method, **dict(zip(headings, means, strict=True))}
 
 
+def over_views(images, references):
+    """The mean and the standard deviation, over the views, of the default's mean scores."""
+    means = []
+    for view in VIEWS:
+        labels = sg.QuadtreeSegmenter().predict([image[view] for image in images])
+        truths = [[truth[view] for truth in truths] for truths in references]
+        means.append(np.mean(list(map(agreement, labels, truths)), axis=0))
+    return [f"{values.mean():.3f} ± {values.std(ddof=1):.3f}" for values in np.transpose(means)]
+
+
 def label_free_picks(name, images, truths, measure):
     """The number of regions that `score` picks without labels, beside the one that the labels pick."""
     segmenters = [sg.QuadtreeSegmenter(n_regions=count) for count in CHOICES]
@@ -169,7 +184,10 @@ def quality():
         "`felzenszwalb`": [felzenszwalb(image, scale=500, sigma=0.8, min_size=1500) for image in photographs],
     }
     scores = {name: list(map(agreement, labels, references)) for name, labels in results.items()}
-    yield from by_halves("bsds", ["Covering", "Rand index", "Variation of information"], scores)
+    headings = ["Covering", "Rand index", "Variation of information"]
+    yield from by_halves("bsds", headings, scores)
+    spreads = dict(zip(headings, over_views(photographs[1::2], references[1::2]), strict=True))
+    yield {"`bsds` images": f"the held out, in {len(VIEWS)} views", "Method": "`QuadtreeSegmenter()`", **spreads}
 
     images, truths = map(list, zip(*nuclei(), strict=True))
     results = {

@@ -13,7 +13,7 @@ from skimgfund._core.noise import noise_level
 from skimgfund._kernels.pixels import to_gray
 from skimgfund.segmentation._cleanup import GROUND_SHARE
 from skimgfund.segmentation._ground import Ground, departures, fit_ground
-from skimgfund.segmentation._outlines import GRID, LEAST_AREA, Objects, limits_on, objects_on, greatest_peak
+from skimgfund.segmentation._outlines import GRID, LEAST_AREA, Objects, greatest_peak, limits_on, objects_on
 from skimgfund.segmentation._pieces import connected_pieces
 from skimgfund.segmentation._working_copy import WorkingCopy
 

@@ -21,7 +21,7 @@ _ZOOM = 2  # from one scale to the next
 
 
 def _as_tissue(lightness: np.ndarray) -> Cells | None:
-    if min(lightness.shape) < 2 * TILE:
+    if min(lightness.shape) <= 2 * TILE:  # Thumbnails are spared the time.
         return None
     cells = find_cells(lightness)
     if cells is None or cells.n_cells < _FEWEST_CELLS or cells.regularity < _LEAST_REGULARITY:
