@@ -57,7 +57,7 @@ def _weighed_graph(lightness: np.ndarray, walls: Walls, distances: np.ndarray, l
     sides = labels.take(pixels)
     wall = np.minimum(walls.strength.take(pixels).max(axis=0), _FULL_STRENGTH)
     neck = np.square(np.maximum(1 - distances.take(pixels).mean(axis=0) / radii[sides].min(axis=0), 0))
-    neck[radii[sides].max(axis=0) > _GROUND_RADIUS * np.median(radii)] = 0  # It narrows beside the frame too.
+    neck[radii[sides].max(axis=0) > _GROUND_RADIUS * np.median(radii)] = 0  # The ground is never cut at a neck.
     step = np.abs(np.subtract(*graph.means[sides, 0]))
     graph.edges["contrast"] = edge_sums(graph, sides, _WALL_WEIGHT * wall + _NECK_WEIGHT * neck + _STEP_WEIGHT * step)
     graph.edges["unseen"] = edge_sums(graph, sides, ~np.logical_or(*walls.mask.take(pixels)))
@@ -73,7 +73,8 @@ def _is_plain_ground(lightness: np.ndarray, boundary: np.ndarray) -> bool:
 def _regularity(lightness: np.ndarray, labels: np.ndarray, count: int, walls: Walls) -> float:
     """Return the share of all boundaries that is a wall between two convex regions of like size."""
     pixels = facing_pixels(labels)
-    if count == 1 or _is_plain_ground(lightness, pixels):
+    on_ridge = np.where(np.greater(*walls.strength.take(pixels)), *pixels)  # A wall may be one pixel wide.
+    if count == 1 or _is_plain_ground(lightness, on_ridge):
         return 0.0
     sides = labels.take(pixels)
     areas, fills = ellipse_fill(labels, count)

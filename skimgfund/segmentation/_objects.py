@@ -27,6 +27,8 @@ _NOISY = 0.05  # the noise from which objects are sought in a blurred copy, as t
 _PLAIN = 0.06  # the most noise or texture, as a standard deviation, of a ground that is searched
 _ROUNDING = 1e-3  # under a grey level
 _LIKE_GROUND = 0.06  # the most that the rest of a replaced region departs on average
+
+# Multiples:
 _AS_PLAIN = 1.3  # The whole image is one ground if it has at most this multiple of its largest region's noise.
 _MOST_SPAN = 3  # The range counts as at most this many times the contrast of the clearest object.
 

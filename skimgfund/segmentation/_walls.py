@@ -22,7 +22,7 @@ _FAINTEST = 0.025  # of the strong ridges; a floor under the usual curvature, wh
 # Which ridges are walls:
 _LEAST_STRENGTH = 2.6
 _LEAST_AREA = 30  # pixels; a smaller piece is a speck
-_LONG_AREA = 200  # pixels; a smaller piece is a dot or a stroke
+_LONG_AREA = 200  # pixels; a smaller piece may be a dot, a stroke or a rim
 _CREST_LEVEL = 0.33  # A pixel is on a crest if this share of its curvature is left there.
 _LEAST_CRESTS = 0.13  # the share of a piece's pixels that are on a crest; on the rim of a nucleus, under 0.1 are
 _LEAST_LONG_CRESTS = 0.08  # the same for a long piece, which may run between cells of unlike levels
