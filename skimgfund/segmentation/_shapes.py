@@ -120,10 +120,15 @@ def _ellipses(sums: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     down, across, both = _second_moments(sums)
     difference = np.hypot(down - across, 2 * both)  # of the two eigenvalues
     major = (down + across + difference) / 2
-    eccentricities = np.sqrt(np.minimum(difference / np.maximum(major, 1), 1))  # Only a lone pixel is under 1.
+    squares = np.minimum(difference / np.maximum(major, 1), 1)  # Only a lone pixel's major axis is under 1.
     orientations = np.arctan2(2 * both, down - across) / 2
     orientations[difference == 0] = -math.pi / 4  # There is no longest axis, and this is what `regionprops` gives.
-    return eccentricities, orientations
+    return np.sqrt(squares), orientations
+
+
+def eccentricities(labels: np.ndarray, count: int) -> np.ndarray:
+    """Return the eccentricity of each of the regions 0, 1, ..."""
+    return _ellipses(_sums(labels, count))[0]
 
 
 def measure_shapes(labels: np.ndarray, count: int) -> np.ndarray:

@@ -8,6 +8,7 @@ from scipy import ndimage
 
 from skimgfund._core.filters import smooth
 from skimgfund._kernels.jit import exact_kernel
+from skimgfund.segmentation._shapes import eccentricities
 
 TILE = 32  # pixels; about one cell
 
@@ -26,6 +27,7 @@ _LONG_AREA = 200  # pixels; a smaller piece may be a dot, a stroke or a rim
 _CREST_LEVEL = 0.33  # A pixel is on a crest if this share of its curvature is left there.
 _LEAST_CRESTS = 0.13  # the share of a piece's pixels that are on a crest; on the rim of a nucleus, under 0.1 are
 _LEAST_LONG_CRESTS = 0.08  # the same for a long piece, which may run between cells of unlike levels
+_STRAIGHT = 0.93  # A piece of this eccentricity goes round nothing, and may be the step between two cells.
 
 # Signs that an image has no net of walls, which spare it the search for cells:
 _BUSY_SHARE = 0.1  # A tile with less than this share of a busy tile's crests shows only the ground.
@@ -112,6 +114,7 @@ def _pieces(is_strong: np.ndarray, is_crest: np.ndarray) -> tuple[np.ndarray, np
     areas = np.bincount(pieces[is_strong], minlength=count + 1)
     n_crests = np.bincount(pieces[is_strong & is_crest], minlength=count + 1)
     is_rim = n_crests < np.where(areas < _LONG_AREA, _LEAST_CRESTS, _LEAST_LONG_CRESTS) * areas
+    is_rim &= eccentricities(pieces, count + 1) < _STRAIGHT
     return areas.take(pieces), is_rim.take(pieces)
 
 
