@@ -59,6 +59,14 @@ def test_nuclei_do_not_cut_their_cells():
     assert DEFAULT.predict([image]).max() == truth.max()
 
 
+def test_a_hot_pixel_changes_neither_a_tissue_nor_a_scene():
+    for picture in (grid(256, 32)[0], skimage.data.camera()[::2, ::2]):
+        image = picture.astype(np.uint16)
+        expected = DEFAULT.predict([image])[0]
+        image[5, 7] = 65535
+        assert sg.metrics.segmentation_covering(expected, DEFAULT.predict([image])[0]) > 0.8
+
+
 def test_a_tissue_leaves_the_ground_around_it_whole():
     image = noisy(np.full((256, 256), 60), 4, seed=1)
     image[20:204, 40:224] = grid(256, 30)[0][13:197, 13:197]
