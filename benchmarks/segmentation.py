@@ -171,7 +171,7 @@ def tissue_rows():
 
 
 def mistaken_for_tissues():
-    """The photographs at odd positions, which the test for a tissue was not chosen on."""
+    """The photographs at odd positions in alphabetical order, which the test for a tissue was not chosen on."""
     images = [sg.read_image(path) for path in sorted((data_folder() / "wang").rglob("*.jpg"))[1::2]]
     count = sum(find_tissue(image, working_copy(image)) is not None for image in images)
     return {"Held-out photographs of `wang`": len(images), "Taken for tissues": count}

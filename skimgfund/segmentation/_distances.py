@@ -49,7 +49,7 @@ def _distances_in_rows(out: np.ndarray, vertices: np.ndarray, squares: np.ndarra
 def distances_to(is_source: np.ndarray) -> np.ndarray:
     """Return each pixel's distance to the nearest source as float32. With no source, all are beyond the image's size.
 
-    SciPy's transform gives the same, but takes several times as long and holds the GIL.
+    SciPy's transform gives the same, but takes several times as long.
     """
     out = np.empty(is_source.shape, np.float32)
     _distances_in_columns(is_source, out)

@@ -4,7 +4,6 @@ import math
 
 import numpy as np
 
-from skimgfund._core.noise import noise_level
 from skimgfund._core.scale import white_of
 from skimgfund.segmentation._criteria import BOUNDARY, CLEANUP
 from skimgfund.segmentation._graph import build_graph, edge_sums
@@ -61,7 +60,7 @@ def refined_regions(
     regions = pooled(superpixels, owners, len(owners))
     means = _pulled_means(superpixels, regions.means[owners], _OWNER_PULL * copy.scale**2)
     labels = enlarged(labels, image.shape)
-    stiffness = 2 * STIFFNESS * copy.span + noise_level(image)
+    stiffness = 2 * STIFFNESS * copy.span + copy.image_noise
     refine(image, labels, owners, means, stiffness, 1 + math.ceil(copy.reduction), keep_all)
 
     sample = labels[:: int(copy.reduction), :: int(copy.reduction)]

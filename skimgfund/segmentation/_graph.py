@@ -164,13 +164,18 @@ def build_graph(labels: np.ndarray, moments: Moments, features: np.ndarray | Non
     return graph._replace(edges=graph.edges[:n_edges], halves=graph.halves[: 2 * n_edges])
 
 
+@exact_kernel
+def _add_to_edges(graph: Graph, sides: np.ndarray, values: np.ndarray, sums: np.ndarray) -> None:
+    for i in range(len(values)):
+        edge = find_edge(graph.edges, graph.halves, graph.buckets, np.int64(sides[0, i]), np.int64(sides[1, i]))
+        sums[edge] += values[i]
+
+
 def edge_sums(graph: Graph, sides: np.ndarray, values: np.ndarray) -> np.ndarray:
     """Add up values, each of which belongs to a pair of neighbours in `sides` (2, n), for the edges of a new graph."""
-    shape = (len(graph.regions),) * 2
-    keys = np.ravel_multi_index(tuple(np.sort(graph.halves["region"].reshape(-1, 2).T, axis=0)), shape)
-    wanted = np.ravel_multi_index((sides.min(axis=0), sides.max(axis=0)), shape)
-    order = keys.argsort()
-    return np.bincount(order[np.searchsorted(keys, wanted, sorter=order)], values, len(keys))
+    sums = np.zeros(len(graph.edges))
+    _add_to_edges(graph, sides, values.astype(float), sums)
+    return sums
 
 
 @exact_helper

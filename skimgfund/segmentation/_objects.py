@@ -9,7 +9,6 @@ from typing import NamedTuple
 import numpy as np
 
 from skimgfund._core.filters import smooth
-from skimgfund._core.noise import noise_level
 from skimgfund._kernels.pixels import to_gray
 from skimgfund.segmentation._cleanup import GROUND_SHARE
 from skimgfund.segmentation._ground import Ground, departures, fit_ground
@@ -180,7 +179,7 @@ def with_small_objects(
     """Return a label map with the objects that `labels` lacks, and its count; or None if it lacks none."""
     if labels.size <= _THUMBNAIL:
         return None
-    if noise_level(image) > _NOISY * np.ptp(copy.pixels):
+    if copy.image_noise > _NOISY * np.ptp(copy.pixels):
         image = _denoised(image)
     regions = _Regions(labels, count)
     owners = np.arange(count, dtype=np.int32)

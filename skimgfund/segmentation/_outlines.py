@@ -10,6 +10,7 @@ import numpy as np
 from scipy import ndimage
 
 from skimgfund.segmentation._ground import Ground, departures
+from skimgfund.segmentation._pieces import on_frame
 
 GRID = 3  # Objects are sought at every third row and column. A pixel of that grid is called a place.
 LEAST_AREA = 20  # pixels
@@ -133,8 +134,7 @@ def _fill_small_holes(objects: np.ndarray, count: int) -> None:
     """Fill the holes of each object, unless they are most of it, as with a ring or a mesh of walls."""
     gaps, n_gaps = ndimage.label(objects == 0)
     is_hole = np.arange(n_gaps + 1) > 0
-    is_hole[gaps[[0, -1]]] = False
-    is_hole[gaps[:, [0, -1]]] = False
+    is_hole[on_frame(gaps)] = False
     if not is_hole.any():
         return
     pixels = np.flatnonzero(is_hole.take(gaps))

@@ -1,10 +1,15 @@
-"""Which pixels of a label map touch: across boundaries, and within connected pieces."""
+"""Which pixels of a label map touch: the frame, each other across boundaries, and within connected pieces."""
 
 import numpy as np
 
 from skimgfund._kernels.jit import exact_kernel
 from skimgfund._kernels.union_find import find_root
 from skimgfund.segmentation._statistics import renumber
+
+
+def on_frame(labels: np.ndarray) -> np.ndarray:
+    """Return the labels along the image's four sides."""
+    return np.concatenate([labels[0], labels[-1], labels[:, 0], labels[:, -1]])
 
 
 def facing_pixels(labels: np.ndarray) -> np.ndarray:

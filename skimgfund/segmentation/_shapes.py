@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from skimgfund._kernels.jit import exact_helper, exact_kernel
+from skimgfund.segmentation._pieces import on_frame
 
 SHAPE_COLUMNS: dict[str, type] = {
     "centroid_row": float,
@@ -135,8 +136,7 @@ def measure_shapes(labels: np.ndarray, count: int) -> np.ndarray:
     """Return the `SHAPE_COLUMNS` of the regions 0, 1, ..."""
     sums = _sums(labels, count)
     touches_border = np.zeros(count, bool)
-    touches_border[labels[[0, -1]]] = True
-    touches_border[labels[:, [0, -1]]] = True
+    touches_border[on_frame(labels)] = True
     return np.column_stack(
         [
             sums["top"] + sums["down"] / sums["area"],

@@ -7,7 +7,7 @@ import numpy as np
 from skimgfund._core.filters import smooth
 from skimgfund._kernels.pixels import to_gray
 from skimgfund.segmentation._distances import distances_to
-from skimgfund.segmentation._pieces import connected_pieces, facing_pixels
+from skimgfund.segmentation._pieces import connected_pieces, facing_pixels, on_frame
 from skimgfund.segmentation._shapes import ellipse_fill
 from skimgfund.segmentation._statistics import region_moments
 from skimgfund.segmentation._watershed import NO_ZONE, basins
@@ -44,14 +44,9 @@ def _contrasts(image: np.ndarray, labels: np.ndarray, count: int, background: in
     return (gray - np.float32(level)) * gains.astype(np.float32).take(labels)
 
 
-def _outermost(labels: np.ndarray) -> int:
-    """Return the region that has most of the image's frame."""
-    return int(np.bincount(np.concatenate([labels[0], labels[-1], labels[:, 0], labels[:, -1]])).argmax())
-
-
-def _background(labels: np.ndarray) -> int:
+def _background(labels: np.ndarray, outermost: int) -> int:
     """Return the outermost region; or the largest if that has more neighbours, as it does inside a black border."""
-    candidates = (_outermost(labels), int(np.bincount(labels.ravel()).argmax()))
+    candidates = (outermost, int(np.bincount(labels.ravel()).argmax()))
     if candidates[0] == candidates[1]:
         return candidates[0]
     sides = labels.take(facing_pixels(labels))
@@ -68,7 +63,8 @@ def _are_ground(image: np.ndarray, labels: np.ndarray, count: int, background: i
 
 def split_touching_objects(image: np.ndarray, labels: np.ndarray, count: int) -> tuple[np.ndarray, int]:
     """Cut each region that is made of round objects at its necks. Return the new label map and its count."""
-    background = _background(labels)
+    outermost = int(np.bincount(on_frame(labels)).argmax())
+    background = _background(labels, outermost)
     is_background = labels == background
     depths = _depths(labels, is_background)
     # Where two objects meet, their region is narrow, and often fainter too.
@@ -82,6 +78,6 @@ def split_touching_objects(image: np.ndarray, labels: np.ndarray, count: int) ->
     areas, fills = ellipse_fill(parts, n_parts)
     is_cut = np.bincount(regions, areas * (fills >= _LEAST_FILL)) > np.bincount(regions, areas) / 2
     is_cut &= ~_are_ground(image, labels, count, background)
-    is_cut[_outermost(labels)] = False
+    is_cut[outermost] = False
     numbers = np.where(is_cut[regions], count + np.arange(n_parts, dtype=np.int32), regions)
     return connected_pieces(numbers.take(parts), _LEAST_AREA)

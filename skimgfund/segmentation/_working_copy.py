@@ -32,6 +32,7 @@ class WorkingCopy(NamedTuple):
     reduction: float  # the image's side over this copy's
     span: float  # of `pixels`, from the least value to the greatest, leaving out outliers
     noise: float  # the standard deviation of the noise in `lab`
+    image_noise: float  # the same in the image itself, on its own scale
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -170,4 +171,4 @@ def working_copy(image: np.ndarray) -> WorkingCopy:
     roughness = np.empty(lab.shape[:2], np.float32)
     _fill_roughness(lab, roughness)
     noise = math.hypot(*channel_noise_levels(lab).tolist()) / math.sqrt(3)
-    return WorkingCopy(pixels, lab, roughness, reduction, span, noise)
+    return WorkingCopy(pixels, lab, roughness, reduction, span, noise, noise_level(image))
