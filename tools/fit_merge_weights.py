@@ -1,8 +1,8 @@
 """Fit the weights of the perceptual merge cost, on photographs, nuclei and drawn scenes together.
 
 Run `python -m tools.fit_merge_weights`; it takes a few minutes, and rewrites the numbers in
-`skimgfund/segmentation/_perceptual/weights.py`. Of the real sets it sees only the images at even positions, so the
-others can measure the result. The search starts from the present weights, and tries a step up and down in each in turn.
+`skimgfund/segmentation/_split_merge/perceptual_weights.py`. Of the real sets it sees only the images at even positions,
+so the others can measure the result. The search starts from the present weights, and tries a step up and down in each.
 """
 
 import re
@@ -16,14 +16,14 @@ from PIL import Image
 
 from benchmarks.segmentation import bsds, nuclei
 from skimgfund._core.threads import run_tasks, thread_count
-from skimgfund.segmentation._perceptual import weights as _weights
-from skimgfund.segmentation._perceptual.evidence import Evidence, gather_evidence, weigh_boundaries
-from skimgfund.segmentation._perceptual.superpixels import adaptive_split, superpixels
-from skimgfund.segmentation._perceptual.weights import WEIGHTS, Weights
-from skimgfund.segmentation._perceptual.working_copy import working_copy
+from skimgfund.segmentation._scenes.evidence import Evidence, gather_evidence, weigh_boundaries
+from skimgfund.segmentation._scenes.steps import enlarged
+from skimgfund.segmentation._scenes.superpixels import adaptive_split, superpixels
+from skimgfund.segmentation._scenes.working_copy import working_copy
+from skimgfund.segmentation._split_merge import perceptual_weights as _weights
 from skimgfund.segmentation._split_merge.criteria import PERCEPTUAL, SLIVERS
 from skimgfund.segmentation._split_merge.merging import merge
-from skimgfund.segmentation._split_merge.steps import enlarged
+from skimgfund.segmentation._split_merge.perceptual_weights import WEIGHTS, Weights
 from tools import drawn_scenes
 
 STEPS = (0.45, 0.25)  # of each sweep: in the logarithm of a weight, or in a large power itself
@@ -196,7 +196,7 @@ def sweep(trials, vector, step):
 
 
 def write(weights):
-    """Put the numbers into `weights.py`, where they stand in the same order."""
+    """Put the numbers into `perceptual_weights.py`, where they stand in the same order."""
     path = Path(_weights.__file__)
     values = (float(f"{value:.3g}") for numbers in weights for value in numbers)
     path.write_text(re.sub(r"(?<=: float = )\S+", lambda _: repr(next(values)), path.read_text()))

@@ -1,6 +1,6 @@
 """Dividing scenes into regions, finding separate objects, and measuring either.
 
-`QuadtreeSegmenter` runs `_split_merge/steps.py`, which calls on `_perceptual` for the default criterion.
+`QuadtreeSegmenter` runs `_scenes/steps.py`, which is built on `_split_merge`.
 `ObjectSegmenter` runs `_objects/rules.py`, or `_objects/learnt.py` after a fit. Both measure with `_regions`.
 """
 

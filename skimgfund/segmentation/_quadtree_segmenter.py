@@ -16,12 +16,12 @@ from skimgfund._kernels.pixels import to_float
 from skimgfund.metrics import is_label_map, segmentation_covering
 from skimgfund.segmentation._regions.measuring import REGION_COLUMNS, region_rows
 from skimgfund.segmentation._regions.statistics import region_moments
+from skimgfund.segmentation._scenes.score import label_free_score
+from skimgfund.segmentation._scenes.steps import Segmentation, Settings, segment
+from skimgfund.segmentation._scenes.tables import BLOCK_COLUMNS, NODE_COLUMNS, block_rows, node_rows
 from skimgfund.segmentation._split_merge.criteria import MERGE_CRITERIA
 from skimgfund.segmentation._split_merge.merging import ORDERS
 from skimgfund.segmentation._split_merge.quadtree import SPLIT_CRITERIA
-from skimgfund.segmentation._split_merge.score import label_free_score
-from skimgfund.segmentation._split_merge.steps import Segmentation, Settings, segment
-from skimgfund.segmentation._split_merge.tables import BLOCK_COLUMNS, NODE_COLUMNS, block_rows, node_rows
 
 # The most that each measure can be on the scale 0..1. A deviation is largest where half is black and half is white.
 _LARGEST_MEASURE = {"std": 0.5, "variance": 0.5, "range": 1.0, "edge": 1.0, "mean": 1.0, "boundary": 1.0}

@@ -12,7 +12,7 @@ from sklearn.model_selection import GridSearchCV
 
 import skimgfund as sg
 from skimgfund._core.noise import noise_level
-from skimgfund.segmentation._perceptual.working_copy import working_copy
+from skimgfund.segmentation._scenes.working_copy import working_copy
 from tests.segmentation import naive
 from tests.strategies import images, luma, unit_scale
 from tools import drawn_scenes

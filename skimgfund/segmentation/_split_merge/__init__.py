@@ -1,1 +1,1 @@
-"""Split and merge: the quadtree, the region adjacency graph, and the merge. Begin with `steps.py`."""
+"""The two halves of split and merge: a quadtree of uniform blocks, and the joining of neighbours by a cost."""

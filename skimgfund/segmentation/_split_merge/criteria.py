@@ -6,10 +6,10 @@ import numpy as np
 
 from skimgfund._kernels.jit import exact_helper, exact_kernel
 from skimgfund._kernels.values import pixel_value
-from skimgfund.segmentation._perceptual.cost import ImageTraits, perceptual_cost
-from skimgfund.segmentation._perceptual.weights import Weights
 from skimgfund.segmentation._regions.statistics import added_scatter, squared_gap
 from skimgfund.segmentation._split_merge.graph import Graph, Record, find_edge
+from skimgfund.segmentation._split_merge.perceptual_cost import ImageTraits, perceptual_cost
+from skimgfund.segmentation._split_merge.perceptual_weights import Weights
 
 # SLIVERS is not for users to choose: it is a second merge that follows the perceptual one.
 PERCEPTUAL, VARIANCE, MEAN, BOUNDARY, SLIVERS, CUSTOM = range(6)

@@ -12,10 +12,10 @@ import numpy as np
 
 from skimgfund._kernels.jit import exact_helper, exact_kernel
 from skimgfund._kernels.union_find import find_root
-from skimgfund.segmentation._perceptual.cost import ImageTraits
-from skimgfund.segmentation._perceptual.weights import WEIGHTS, Weights
 from skimgfund.segmentation._split_merge.criteria import CUSTOM, merge_cost
 from skimgfund.segmentation._split_merge.graph import NONE, Graph, Index, Record, ends, join, list_outdated_edges
+from skimgfund.segmentation._split_merge.perceptual_cost import ImageTraits
+from skimgfund.segmentation._split_merge.perceptual_weights import WEIGHTS, Weights
 from skimgfund.segmentation._split_merge.queue import ENTRY, discard, push
 
 BEST, LARGEST, SMALLEST, SCAN = range(4)

@@ -15,15 +15,15 @@ from skimgfund._core.outputs import without_gray_axis
 from skimgfund._kernels.jit import read_only
 from skimgfund._kernels.pixels import raw_pixels, to_float
 from skimgfund.segmentation._objects.cores import cut_round_parts
-from skimgfund.segmentation._perceptual.evidence import gather_evidence, weigh_boundaries
-from skimgfund.segmentation._perceptual.refinement import STIFFNESS, refine
-from skimgfund.segmentation._perceptual.superpixels import adaptive_split, superpixels
-from skimgfund.segmentation._perceptual.weights import WEIGHTS
-from skimgfund.segmentation._perceptual.working_copy import WorkingCopy, working_copy
 from skimgfund.segmentation._regions.statistics import region_moments, renumber
+from skimgfund.segmentation._scenes.evidence import gather_evidence, weigh_boundaries
+from skimgfund.segmentation._scenes.refinement import STIFFNESS, refine
+from skimgfund.segmentation._scenes.superpixels import adaptive_split, superpixels
+from skimgfund.segmentation._scenes.working_copy import WorkingCopy, working_copy
 from skimgfund.segmentation._split_merge.criteria import MERGE_CRITERIA, PERCEPTUAL, SLIVERS, add_pixel_steps
 from skimgfund.segmentation._split_merge.graph import Graph, build_graph
 from skimgfund.segmentation._split_merge.merging import merge
+from skimgfund.segmentation._split_merge.perceptual_weights import WEIGHTS
 from skimgfund.segmentation._split_merge.quadtree import (
     SPLIT_CRITERIA,
     Quadtree,
@@ -38,6 +38,7 @@ from skimgfund.segmentation._split_merge.quadtree import (
 _SPLIT_REACH = {"std": 1.5, "range": 8.0, "edge": 6.0}
 _MERGE_REACH = {"variance": 1.5, "mean": 3.0, "boundary": 3.0}
 _LEAST_NOISE = 0.015  # about four grey levels, under which differences are hard to see
+_FINAL_STIFFNESS = 2 * STIFFNESS  # by eye too: an image at full size has more grain than its working copy
 
 
 class Settings(NamedTuple):
@@ -144,7 +145,7 @@ def _perceptual_regions(
     means = region_moments(working.pixels, labels, count).means
     labels = enlarged(labels, image.shape)
     if settings.refine:
-        stiffness = 2 * STIFFNESS * working.span + noise_level(image)
+        stiffness = _FINAL_STIFFNESS * working.span + noise_level(image)
         refine(image, labels, owners, means, stiffness, 1 + math.ceil(working.reduction), keep_all)
     return labels, renumber(labels, owners)
 

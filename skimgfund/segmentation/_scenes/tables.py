@@ -4,8 +4,8 @@ import numpy as np
 
 from skimgfund.segmentation._regions.measuring import APPEARANCE_COLUMNS, appearance
 from skimgfund.segmentation._regions.statistics import Moments, pooled, region_moments
+from skimgfund.segmentation._scenes.steps import Segmentation
 from skimgfund.segmentation._split_merge.quadtree import COL, HEIGHT, PARENT, ROW, WIDTH, Quadtree, paint_blocks
-from skimgfund.segmentation._split_merge.steps import Segmentation
 
 _PLACE: dict[str, type] = dict.fromkeys(("row", "col", "height", "width", "depth"), int)
 BLOCK_COLUMNS: dict[str, type] = {**_PLACE, **APPEARANCE_COLUMNS, "region": int}

@@ -1,4 +1,4 @@
-"""The weights of the perceptual merge cost. `cost.py` says what each term is.
+"""The weights of the perceptual merge cost. `perceptual_cost.py` says what each term is.
 
 `tools/fit_merge_weights.py` fitted them all together, and writes them here. It saw half of 50 BSDS500 photographs
 (Arbeláez, Maire, Fowlkes and Malik, 2011), half of 112 images of nuclei from BBBC038 (Caicedo and others, 2019), and

@@ -6,7 +6,7 @@ import numpy as np
 
 from skimgfund.segmentation._regions.pieces import facing_pixels
 from skimgfund.segmentation._regions.statistics import pooled, region_moments
-from skimgfund.segmentation._split_merge.steps import Segmentation
+from skimgfund.segmentation._scenes.steps import Segmentation
 
 # The share of the variance that a boundary as long as the image's side must explain to be worth drawing. It is the
 # middle of the range that picks people's number of regions on the photographs and nuclei that the cost is fitted on.

@@ -4,9 +4,9 @@ import numpy as np
 
 from skimgfund._kernels.jit import exact_kernel
 from skimgfund._kernels.union_find import find_root
-from skimgfund.segmentation._perceptual.refinement import STIFFNESS, refine
-from skimgfund.segmentation._perceptual.working_copy import WorkingCopy
 from skimgfund.segmentation._regions.statistics import added_scatter, region_moments, renumber, squared_gap
+from skimgfund.segmentation._scenes.refinement import STIFFNESS, refine
+from skimgfund.segmentation._scenes.working_copy import WorkingCopy
 from skimgfund.segmentation._split_merge.quadtree import STD, Quadtree, Uniformity, built_in_test, paint_blocks, split
 
 # These were chosen by hand on the images that the merge cost is fitted on: finer settings cost time and gained nothing.

@@ -4,7 +4,7 @@
 - **Object:** the smaller stands out from a smooth surrounding, as a coin does on a table.
 
 Each reason is a gain times a product of powers of its terms, computed as a weighted sum of logarithms. A term that is
-added raises the cost, and one that is subtracted lowers it. `weights.py` has the fitted numbers.
+added raises the cost, and one that is subtracted lowers it. `perceptual_weights.py` has the fitted numbers.
 """
 
 import math
@@ -13,8 +13,8 @@ from typing import NamedTuple
 import numpy as np
 
 from skimgfund._kernels.jit import exact_helper
-from skimgfund.segmentation._perceptual.weights import ObjectPowers, ScenePowers, Weights
 from skimgfund.segmentation._split_merge.graph import Record
+from skimgfund.segmentation._split_merge.perceptual_weights import ObjectPowers, ScenePowers, Weights
 
 # The columns of a region's means: L, a and b; the gradient in each of four directions; and the roughness,
 # which is the root of the gradient's size, so that its square is a typical gradient.

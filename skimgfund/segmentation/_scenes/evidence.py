@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from skimgfund._kernels.jit import exact_kernel
-from skimgfund.segmentation._perceptual.cost import GRADIENTS, GREEN_RED, ROUGHNESS, ImageTraits
-from skimgfund.segmentation._perceptual.weights import Weights
-from skimgfund.segmentation._perceptual.working_copy import WorkingCopy, lightness_steps
 from skimgfund.segmentation._regions.statistics import region_moments
+from skimgfund.segmentation._scenes.working_copy import WorkingCopy, lightness_steps
 from skimgfund.segmentation._split_merge.graph import Graph, build_graph, find_edge
+from skimgfund.segmentation._split_merge.perceptual_cost import GRADIENTS, GREEN_RED, ROUGHNESS, ImageTraits
+from skimgfund.segmentation._split_merge.perceptual_weights import Weights
 
 # A profile is the mean cross-section of a boundary in L, a and b. Averaging along the boundary cancels noise and
 # texture, and leaves the step.
