@@ -1,16 +1,35 @@
 """Sphinx settings."""
 
+import sys
+from pathlib import Path
+
 import skimgfund
+from skimgfund._kernels.notice import NOTICE
+
+sys.path.append(str(Path(__file__).parent / "_extensions"))
+NOTICE.silence()  # The gallery would show it as an example's output.
 
 project = "skimgfund"
 release = skimgfund.__version__
-extensions = ["myst_parser", "numpydoc", "sphinx.ext.autodoc", "sphinx.ext.autosummary", "sphinx_gallery.gen_gallery"]
+extensions = [
+    "matplotlib.sphinxext.plot_directive",
+    "myst_parser",
+    "numpydoc",
+    "plain_markdown",
+    "sphinx.ext.autodoc",
+    "sphinx.ext.autosummary",
+    "sphinx_gallery.gen_gallery",
+]
 exclude_patterns = ["_build", "_templates"]
 templates_path = ["_templates"]
 default_role = "code"
 html_theme = "furo"
 html_title = project
 html_show_copyright = False
+html_static_path = ["_static"]
+html_css_files = ["manual.css"]
+html_math_renderer = "mathml"
+myst_enable_extensions = ["dollarmath"]
 myst_heading_anchors = 3
 autodoc_typehints = "none"
 numpydoc_show_class_members = False
@@ -18,14 +37,22 @@ numpydoc_class_members_toctree = False
 # Inherited docstrings link to labels in scikit-learn's own manual.
 suppress_warnings = ["ref.ref"]
 
-# A script is run again only when it has changed. Delete docs/gallery to run them all.
+# The figure that opens a page is drawn by its script in docs/figures.
+plot_formats = [("png", 160)]
+plot_html_show_formats = False
+plot_html_show_source_link = False
+plot_rcparams = {"figure.constrained_layout.use": True, "savefig.bbox": "tight"}
+
+# A script is run again only when it has changed. Delete docs/gallery and docs/_build
+# to run them all.
 sphinx_gallery_conf = {
     "examples_dirs": "../examples",
     "gallery_dirs": "gallery",
     "filename_pattern": r"\.py$",
-    "ignore_pattern": r"quickstart\.py$",  # The quickstart is `make demo`, and draws nothing.
+    "ignore_pattern": r"quickstart\.py$",  # It is `make demo`, and draws nothing.
     "within_subsection_order": "FileNameSortKey",
-    "capture_repr": (),  # A cell that ends in a plot would otherwise print its axes.
+    "capture_repr": (),  # A cell that ends in a plot would print its axes.
+    "reference_url": {"skimgfund": None},  # Names in the code link to the reference.
     "download_all_examples": False,
     "write_computation_times": False,
     "remove_config_comments": True,

@@ -1,7 +1,8 @@
-"""Every snippet in the README, the manual and the docstrings runs."""
+"""Every snippet in the README, the manual and the docstrings runs, and prints what is shown."""
 
 import doctest
 import re
+import tomllib
 from pathlib import Path
 
 import matplotlib.pyplot as plt
@@ -18,10 +19,28 @@ PUBLIC = {
     for name in module.__all__
     if callable(getattr(module, name))
 }
+COLUMN = tomllib.loads((ROOT / "docs" / "ruff.toml").read_text("utf-8"))["line-length"]
+NUMBER = re.compile(r"(-?\d+(?:\.\d*)?)")
 
 
 def snippets(page):
-    return re.findall(r"```python\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
+    """Return the code of each snippet, with the output that is shown under it."""
+    pattern = r"```python\n(.*?)```(?:\n\n```text\n(.*?)```)?"
+    return re.findall(pattern, page.read_text(encoding="utf-8"), re.DOTALL)
+
+
+def is_near(shown, printed):
+    """Allow for other platforms and libraries: 3%, or one in the last decimal place."""
+    decimals = len(shown.partition(".")[2])
+    last_place = 1.01 * 10**-decimals if decimals else 0
+    return float(printed) == pytest.approx(float(shown), rel=0.03, abs=last_place)
+
+
+def agrees(shown, printed):
+    """Return whether two outputs have the same words and nearly the same numbers, however they are spaced."""
+    shown, printed = NUMBER.split(shown), NUMBER.split(printed)
+    words = [["".join(text.split()) for text in parts[::2]] for parts in (shown, printed)]
+    return words[0] == words[1] and all(map(is_near, shown[1::2], printed[1::2]))
 
 
 def skip_without_weights(code):
@@ -39,9 +58,42 @@ def empty_folder(tmp_path, monkeypatch):
 
 @pytest.mark.filterwarnings("ignore:FigureCanvasAgg is non-interactive")
 @pytest.mark.parametrize("page", [page for page in PAGES if snippets(page)], ids=lambda page: page.name)
-def test_the_snippets_of_a_page_run_as_pasted(page):
-    skip_without_weights("".join(snippets(page)))
-    exec(compile("\n".join(snippets(page)), page.name, "exec"), {"__name__": "__main__"})
+def test_the_snippets_of_a_page_print_what_it_shows(page, capsys):
+    names = {"__name__": "__main__"}
+    stale = []
+    for code, shown in snippets(page):
+        skip_without_weights(code)
+        exec(compile(code, page.name, "exec"), names)
+        printed = capsys.readouterr().out
+        if not agrees(shown, printed):
+            stale.append(f"{code}\nprints\n\n```text\n{printed}```\n")
+    if ".. plot::" in page.read_text("utf-8"):
+        assert not stale, "\n".join(stale)
+
+
+@pytest.mark.parametrize(
+    ("printed", "expected"),
+    [
+        ("coins [24] 0.20", True),
+        ("coins  [ 24 ]\n0.21", True),
+        ("coins [24] 0.2", True),
+        ("coins [23] 0.20", False),
+        ("coins [24] 0.22", False),
+        ("coins [24] -0.20", False),
+        ("cells [24] 0.20", False),
+        ("coins [24] nan", False),
+        ("", False),
+    ],
+)
+def test_output_may_differ_only_in_spacing_and_rounding(printed, expected):
+    assert agrees("coins [24] 0.20", printed) == expected
+
+
+@pytest.mark.parametrize("page", [p for p in PAGES if ".. plot::" in p.read_text("utf-8")], ids=lambda page: page.name)
+def test_the_snippets_of_a_page_fit_the_column(page):
+    blocks = re.findall(r"^```(\S*).*?\n(.*?)^```", page.read_text("utf-8"), re.DOTALL | re.MULTILINE)
+    lines = [line for kind, text in blocks if not kind.startswith("{") for line in text.splitlines()]
+    assert [line for line in lines if len(line) > COLUMN] == []
 
 
 def test_the_readme_links_every_page_and_no_missing_file():
