@@ -1,8 +1,7 @@
 """Principal component analysis of images, as a subspace and as a Gaussian density."""
 
-import warnings
 from functools import partial
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from sklearn.utils import check_random_state
@@ -11,22 +10,15 @@ from sklearn.utils.validation import check_array, check_is_fitted
 from skimgfund._core.base import NamedFeaturesMixin
 from skimgfund._core.collection import ImageShape
 from skimgfund._core.limits import check_output_size
-from skimgfund._core.parameters import BOOLEAN, NONE, check_parameters, integer, is_integer, number, one_of
-from skimgfund._core.rows import RowEstimator, Source
-from skimgfund._core.state import atomic, snapshot
+from skimgfund._core.parameters import BOOLEAN, NONE, check_parameters, integer, number, one_of
+from skimgfund._core.state import snapshot
 from skimgfund._kernels.rows import subtract_row
 from skimgfund.subspace._decomposition import Decomposition
-from skimgfund.subspace._principal import Scatter, Wanted, count_wanted, degrees_of_freedom
-
-_BYTES_AT_ONCE = 2**31
-_PARTS_IN_MEMORY = 4  # Merging copies a part, and may copy it again as float64.
-# What a fit in parts carries on beyond the components asked for. With these, the eigenvalues of the ORL faces
-# stay within 2% of the exact ones; see the benchmarks.
-_SPARES_BEYOND_DOUBLE = 16
-_SHARE_OF_THE_REST_DROPPED = 1 / 8
+from skimgfund.subspace._principal import degrees_of_freedom
+from skimgfund.subspace._principal_fit import PrincipalFit
 
 
-class Eigenfaces(NamedFeaturesMixin, RowEstimator):
+class Eigenfaces(NamedFeaturesMixin, PrincipalFit):
     """Principal components of images, with the Gaussian density that they define.
 
     Parameters
@@ -105,14 +97,6 @@ class Eigenfaces(NamedFeaturesMixin, RowEstimator):
         "batch_size": NONE | integer(1),
     }
 
-    mean_: np.ndarray
-    components_: np.ndarray
-    singular_values_: np.ndarray
-    spare_rows_: np.ndarray  # further components, each times its singular value, that `partial_fit` carries on
-    total_variance_: float
-    n_samples_: int
-    centered_: bool
-
     def __init__(
         self,
         n_components: int | float | None = None,
@@ -131,117 +115,6 @@ class Eigenfaces(NamedFeaturesMixin, RowEstimator):
         self.image_shape = image_shape
         self.n_jobs = n_jobs
         self.verbose = verbose
-
-    @atomic
-    def fit(self, X: Any, y: Any = None) -> Self:
-        """Learn the mean and the components.
-
-        Parameters
-        ----------
-        X : collection of images of one size, or a table
-            The training samples.
-        y : ignored
-            Accepted for use in a Pipeline.
-
-        Returns
-        -------
-        self
-            This estimator.
-        """
-        source = self._source(X, reset=True)
-        self._check_sample_count(len(source))
-        length = self._samples_at_once(source)
-        for rows in self._chunks(source, length, learn=True):
-            self._learn(rows, in_parts=length < len(source))
-        return self._checked_for_variance()
-
-    def _samples_at_once(self, source: Source) -> int:
-        if self.batch_size is not None:
-            return self.batch_size
-        n_that_fit = max(_BYTES_AT_ONCE // (4 * self.n_features_in_), 2)
-        # With all components wanted, the model is as large as the samples, and parts would save nothing.
-        if n_that_fit >= len(source) or self.n_components is None or self._batch(source).images.path(0) is None:
-            return len(source)
-        warnings.warn(
-            f"The pixels of {len(source):,} files would take more than {_BYTES_AT_ONCE / 2**30:g} GiB, so the "
-            "components are learnt in parts and are approximate. Set batch_size to accept that, or "
-            f"batch_size={len(source)} for an exact fit.",
-            stacklevel=4,
-        )
-        return max(n_that_fit // _PARTS_IN_MEMORY, 2)
-
-    def _check_sample_count(self, n_samples: int) -> None:
-        if self.center and n_samples < 2:
-            raise ValueError("Principal components need at least two images; got 1 sample.")
-        most = min(n_samples, self.n_features_in_)
-        if is_integer(self.n_components) and self.n_components > most:  # type: ignore[operator]
-            raise ValueError(
-                f"n_components={self.n_components} is more than min(n_samples={n_samples}, "
-                f"n_features={self.n_features_in_})."
-            )
-
-    def _checked_for_variance(self) -> Self:
-        if self.n_components_ == 0:
-            raise ValueError("The samples are all the same, so they have no variance and no components.")
-        return self
-
-    @atomic
-    def partial_fit(self, X: Any, y: Any = None) -> Self:
-        """Update the model with more samples.
-
-        The mean and the total variance stay exact. Spare components are carried from call to call, which
-        keeps the rest close to what `fit` gives on all of the samples.
-
-        Parameters
-        ----------
-        X : collection of images of one size, or a table
-            One or more further samples.
-        y : ignored
-            Accepted for use in a Pipeline.
-
-        Returns
-        -------
-        self
-            This estimator.
-        """
-        source = self._source(X, reset=not hasattr(self, "components_"))
-        for rows in self._chunks(source, self.batch_size, learn=True):
-            self._learn(rows, in_parts=True)
-        return self
-
-    def _learn(self, rows: np.ndarray, in_parts: bool) -> None:
-        scatter = Scatter.of(rows, center=bool(self.center))
-        if hasattr(self, "components_"):
-            scatter = self._earlier_scatter().merged(scatter)
-        found = scatter.decomposed(_with_spares(self.n_components) if in_parts else self.n_components)
-        n_kept = count_wanted(found.variances, found.total_variance, self.n_components)
-        self._adopt(found.truncated(n_kept), scatter.centered)
-        self.n_samples_ = scatter.n_samples
-        spare_lengths = np.sqrt(found.variances[n_kept:] * found.degrees_of_freedom).astype(found.axes.dtype)
-        self.spare_rows_ = spare_lengths[:, np.newaxis] * found.axes[n_kept:]
-
-    def _earlier_scatter(self) -> Scatter:
-        """Stand in for the samples seen so far by a few rows with nearly the same scatter."""
-        if bool(self.center) != self.centered_:
-            raise ValueError("center was changed after the first samples were learnt. Begin again with fit.")
-        kept_rows = self.singular_values_[:, np.newaxis] * self.components_
-        rows = np.concatenate([kept_rows, self.spare_rows_], dtype=self.components_.dtype)
-        total = self.total_variance_ * degrees_of_freedom(self.n_samples_, self.centered_)
-        return Scatter(rows, self.mean_, total, self.n_samples_, self.centered_)
-
-    def _adopt(self, decomposition: Decomposition, centered: bool) -> None:
-        self.mean_ = decomposition.mean
-        self.components_ = decomposition.axes
-        self.n_components_ = len(decomposition.axes)
-        self.explained_variance_ = decomposition.variances
-        self.explained_variance_ratio_ = decomposition.variances / (decomposition.total_variance or 1)
-        self.singular_values_ = np.sqrt(decomposition.variances * decomposition.degrees_of_freedom)
-        self.noise_variance_ = decomposition.noise_variance
-        self.total_variance_ = decomposition.total_variance
-        self.centered_ = centered
-
-    def _migrate(self, state: dict[str, Any], version: int) -> dict[str, Any]:
-        return state | {"centered_": True} if version < 2 and "components_" in state else state
 
     @property
     @snapshot
@@ -273,9 +146,9 @@ class Eigenfaces(NamedFeaturesMixin, RowEstimator):
         return np.cumsum(self.explained_variance_ratio_)
 
     def _leading(self, n_components: int | None = None) -> Decomposition:
-        """Return the decomposition with only its first components, or with all."""
+        """Return the decomposition with at most its first `n_components`, or with all."""
         check_is_fitted(self)
-        (NONE | integer(0, self.n_components_)).check("n_components", n_components)
+        (NONE | integer(0)).check("n_components", n_components)
         return self.decomposition_ if n_components is None else self.decomposition_.truncated(n_components)
 
     def _coefficients(self, X: Any, n_components: int | None = None) -> np.ndarray:
@@ -322,6 +195,8 @@ class Eigenfaces(NamedFeaturesMixin, RowEstimator):
         """
         coefficients = check_array(X, dtype=[np.float64, np.float32], ensure_min_features=0)
         variances = self._leading(coefficients.shape[1]).variances
+        if len(variances) < coefficients.shape[1]:
+            raise ValueError(f"X has {coefficients.shape[1]} coefficients a sample, for {len(variances)} components.")
         if self.whiten:
             coefficients = coefficients * np.sqrt(variances).astype(coefficients.dtype)
         samples = self._as_samples(coefficients)
@@ -355,7 +230,7 @@ class Eigenfaces(NamedFeaturesMixin, RowEstimator):
         X : collection of images, or a table
             Of the training samples' size and scale.
         n_components : int, optional
-            How many components to use; all by default.
+            The most components to use. All are used by default, and if the model has fewer than this.
 
         Returns
         -------
@@ -373,7 +248,7 @@ class Eigenfaces(NamedFeaturesMixin, RowEstimator):
         X : collection of images, or a table
             Of the training samples' size and scale.
         n_components : int, optional
-            How many components to use; all by default.
+            The most components to use. All are used by default, and if the model has fewer than this.
         metric : {"euclidean", "mse", "rmse"}, default="euclidean"
             "euclidean" is the distance from the subspace: the root of the sum of squared pixel errors. "mse" is
             the mean of those squares, and "rmse" its root, which is the typical error of one pixel.
@@ -390,6 +265,36 @@ class Eigenfaces(NamedFeaturesMixin, RowEstimator):
             return np.sqrt(squares)
         mean_squares = squares / len(self.mean_)
         return mean_squares if metric == "mse" else np.sqrt(mean_squares)
+
+    @snapshot
+    def get_covariance(self) -> np.ndarray:
+        """Rebuild the covariance matrix of the training samples from the components.
+
+        With all components it is ``np.cov(rows, rowvar=False)``. With fewer, the variance that they leave is spread
+        evenly over the other directions, so the trace is still `total_variance_`.
+
+        Returns
+        -------
+        ndarray of shape (n_features, n_features)
+            In the squared units of `mean_`, and the dtype of `components_`. Without `center`, it holds the mean
+            products about zero. A matrix of more than 8 GiB is refused; that of 64 x 64 pixels takes 134 MB at most.
+
+        Notes
+        -----
+        With more samples than features, this is also the covariance of the density. With fewer, the density allows
+        new samples more variance outside the subspace than the training samples have: see `noise_variance_`.
+        """
+        check_is_fitted(self)
+        axes = self.components_
+        n_features = axes.shape[1]
+        check_output_size((n_features, n_features), axes.itemsize, "The covariance", "Put an ImageResizer first.")
+        n_outside = n_features - len(axes)
+        left_over = max(self.total_variance_ - self.explained_variance_.sum(), 0)
+        variance_outside = left_over / n_outside if n_outside else 0
+        excess = (self.explained_variance_ - variance_outside).astype(axes.dtype)
+        covariance = (axes.T * excess) @ axes
+        covariance[np.diag_indices(n_features)] += variance_outside
+        return covariance
 
     @snapshot
     def score_samples(self, X: Any) -> np.ndarray:
@@ -473,15 +378,6 @@ class Eigenfaces(NamedFeaturesMixin, RowEstimator):
 
     def _feature_names(self) -> list[str]:
         return [f"eigenfaces{i}" for i in range(self.n_components_)]
-
-
-def _with_spares(wanted: Wanted) -> Wanted:
-    """Return what to keep between parts, as an axis that is weak so far may become a leading one."""
-    if wanted is None:
-        return None
-    if is_integer(wanted):
-        return 2 * wanted + _SPARES_BEYOND_DOUBLE
-    return 1 - (1 - wanted) * _SHARE_OF_THE_REST_DROPPED
 
 
 def as_eigenfaces(decomposition: Decomposition, sample_shape: tuple[int, ...] | None = None) -> Eigenfaces:

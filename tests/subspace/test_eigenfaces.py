@@ -11,7 +11,7 @@ from sklearn.decomposition import PCA, TruncatedSVD
 from sklearn.model_selection import GridSearchCV
 
 import skimgfund as sg
-from skimgfund.subspace import _eigenfaces
+from skimgfund.subspace import _principal_fit
 from skimgfund.subspace._eigen import leading_eigenpairs
 from tests.catalog import scenes
 from tests.test_image_suite import save_all
@@ -139,6 +139,51 @@ def test_the_density_is_that_of_probabilistic_pca():
     covariance = axes.T * (model.explained_variance_ - noise) @ axes + noise * np.eye(12)
     assert_allclose(model.score_samples(X), stats.multivariate_normal(model.mean_, covariance).logpdf(X))
     assert_allclose(model.score(X), PCA(4).fit(X).score(X))
+    assert_allclose(model.get_covariance(), PCA(4).fit(X).get_covariance(), atol=1e-12)
+
+
+@pytest.mark.parametrize("shape", [(40, 9), (12, 80)])
+@pytest.mark.parametrize("whiten", [False, True])
+def test_all_components_give_the_covariance_of_the_samples(shape, whiten):
+    X = decaying(*shape) + 3
+    assert_allclose(sg.Eigenfaces(whiten=whiten).fit(X).get_covariance(), np.cov(X.T), atol=1e-12)
+    assert_allclose(sg.Eigenfaces(center=False).fit(X).get_covariance(), X.T @ X / len(X), atol=1e-9)
+
+
+@pytest.mark.parametrize("shape", [(40, 9), (12, 80)])
+def test_the_covariance_of_a_few_components_evens_out_the_other_eigenvalues(shape):
+    X = decaying(*shape)
+    values, vectors = np.linalg.eigh(np.cov(X.T))
+    values[:-4] = values[:-4].mean()
+    assert_allclose(sg.Eigenfaces(4).fit(X).get_covariance(), vectors * values @ vectors.T, atol=1e-10)
+
+
+def test_the_covariance_of_images_is_on_the_scale_of_the_mean_and_has_a_limit():
+    images = np.random.default_rng(0).integers(0, 256, (5, 220, 220), np.uint8)
+    small = images[:, :6, :7]
+    assert_allclose(sg.Eigenfaces().fit(small).get_covariance(), np.cov(small.reshape(5, -1).T / 255), atol=1e-6)
+    with pytest.raises(ValueError, match=r"covariance .* GiB.* ImageResizer"):
+        sg.Eigenfaces().fit(images).get_covariance()
+
+
+@pytest.mark.parametrize("count", [11, 12, 10**6])
+def test_asking_for_more_components_than_there_are_uses_all(count):
+    known, new = np.split(decaying(16, 50), [12])
+    mean = known.mean(axis=0)
+    weights = np.linalg.lstsq((known - mean).T, (new - mean).T)[0]
+    nearest = mean + weights.T @ (known - mean)
+    model = sg.Eigenfaces().fit(known)
+    assert_allclose(model.reconstruct(new, count), nearest, atol=1e-10)
+    assert_allclose(model.reconstruction_error(new, count), np.linalg.norm(new - nearest, axis=1))
+
+
+def test_a_negative_count_and_spare_coefficients_are_refused():
+    X = decaying(12, 50)
+    model = sg.Eigenfaces(3).fit(X)
+    with pytest.raises(ValueError, match="n_components"):
+        model.reconstruct(X, -1)
+    with pytest.raises(ValueError, match="4 coefficients a sample, for 3 components"):
+        model.inverse_transform(np.ones((1, 4)))
 
 
 def test_grid_search_finds_the_true_dimension_without_labels():
@@ -186,7 +231,7 @@ def test_a_failed_partial_fit_changes_nothing():
 
 def test_paths_that_do_not_fit_together_are_read_in_parts(tmp_path, monkeypatch):
     X = scenes(40)[0]
-    monkeypatch.setattr(_eigenfaces, "_BYTES_AT_ONCE", 10 * 4 * X[0].size)
+    monkeypatch.setattr(_principal_fit, "_BYTES_AT_ONCE", 10 * 4 * X[0].size)
     paths = save_all(X, tmp_path)
     assert len(sg.Eigenfaces(3, batch_size=40).fit(paths).spare_rows_) == 0
     with pytest.warns(UserWarning, match="approximate"):
