@@ -158,6 +158,16 @@ def boundaries(image: Any, labels: Any, *, color: Any = MARK, linewidth: float =
     return ax
 
 
+def _box_label(box: dict[Any, Any]) -> str:
+    """Return a box's class and how sure the detector is of it, as far as its row tells them."""
+    words = [] if pd.isna(box.get("label")) else [str(box["label"])]
+    if not pd.isna(box.get("probability")):
+        words.append(f"{box['probability']:.0%}")
+    elif "score" in box:
+        words.append(format_score(box["score"]))
+    return " ".join(words)
+
+
 def boxes(
     image: Any,
     table: pd.DataFrame,
@@ -167,7 +177,7 @@ def boxes(
     linewidth: float = 1.6,
     ax: Axes | None = None,
 ) -> Axes:
-    """Draw detections, each with its score or a label.
+    """Draw detections, each with its class and its probability, or with a text of yours.
 
     Parameters
     ----------
@@ -176,7 +186,8 @@ def boxes(
     table : DataFrame
         Its rows from `EigenpatchDetector.detect`, or any table with `row`, `col`, `height` and `width`.
     labels : sequence, optional
-        Text for each box, such as a name. An empty text draws no label.
+        Text for each box, such as a name. An empty text draws no label. By default it is the table's `label`, if it
+        has that column, and then its `probability`, or else its `score`.
     color : Matplotlib colour, optional
         Yellow by default. Marks get a thin black or white edge, so that they show on any photograph.
     linewidth : float, default=1.6
@@ -199,9 +210,9 @@ def boxes(
     ax = show(image, ax)
     _draw_boxes(ax, table, outlined(color, linewidth))
     if labels is None:
-        labels = [format_score(score) for score in table.get("score", [])]
+        labels = [_box_label(box) for box in table.to_dict("records")]
     image_height = ax.images[-1].get_size()[0]
-    for row, col, label in zip(table["row"], table["col"], labels, strict=False):
+    for row, col, label in zip(table["row"], table["col"], labels, strict=True):
         is_inside = row < _NEAR_TOP * image_height
         ax.annotate(
             str(label),

@@ -241,7 +241,7 @@ def reconstructions(model: Any, image: Any, counts: Sequence[int] | None = None,
     image : array, path or PIL image
         One sample.
     counts : sequence of int, optional
-        The numbers of components; by default five, from 1 to all.
+        The numbers of components; by default five, from 1 to all. A number past all stands for all.
     ax : Axes, optional
         Where to draw.
 
@@ -260,7 +260,8 @@ def reconstructions(model: Any, image: Any, counts: Sequence[int] | None = None,
         counts = np.unique(np.geomspace(1, subspace.n_components_, 5).round().astype(int)).tolist()
     tiles = [subspace.mean_face_ + subspace.centered_faces(X)[0]]
     captions = ["original"]
-    for count in counts:
+    for asked in counts:
+        count = min(asked, subspace.n_components_)
         error = subspace.reconstruction_error(X, count, metric="rmse")[0]
         noun = "component" if count == 1 else "components"
         tiles.append(subspace.reconstruct(X, count)[0])

@@ -185,6 +185,25 @@ def test_scores_have_no_exponent(value, text):
     assert captions(plot.boxes(IMAGE, BOXES[:1].assign(score=value))) == [text]
 
 
+@pytest.mark.parametrize(
+    ("columns", "text"),
+    [
+        ({"score": 432.0, "probability": 0.974}, "97%"),
+        ({"score": 432.0, "probability": 0.974, "label": "$king_"}, "$king_ 97%"),
+        ({"score": 432.0, "probability": np.nan, "label": 0}, "0 432"),
+        ({"probability": 0.5, "label": None}, "50%"),
+        ({"label": "king"}, "king"),
+    ],
+)
+def test_a_box_shows_its_class_and_its_probability(columns, text):
+    assert captions(plot.boxes(IMAGE, BOXES[:1].drop(columns="score").assign(**columns))) == [text]
+
+
+def test_a_reconstruction_is_captioned_with_the_components_that_there_are():
+    model = sg.Eigenfaces(3).fit(IMAGES)
+    assert captions(plot.reconstructions(model, IMAGE, [100]))[1].startswith("3 components")
+
+
 @pytest.mark.parametrize("size", [None, (5, 3), (12, 2), (4, 8)])
 def test_nothing_covers_a_caption(size):
     ax = None if size is None else plt.subplots(figsize=size)[1]
