@@ -103,6 +103,14 @@ def find_bins(pixels: np.ndarray, bins: tuple[int, ...], n_threads: int) -> np.n
     return out.reshape(pixels.shape[:-1])
 
 
+def map_bins(block: np.ndarray, n_threads: int, *, bins: tuple[int, ...]) -> np.ndarray:
+    """Return the flat bin of each pixel of a canonical block as int32, and -1 where it is transparent."""
+    maps = find_bins(np.ascontiguousarray(block[..., :3]), bins, n_threads).view(np.int32)
+    if block.shape[3] == 4:
+        maps[~is_visible(block)] = -1
+    return maps
+
+
 def paint_bins(block: np.ndarray, n_threads: int, *, bins: tuple[int, ...], palette: np.ndarray) -> np.ndarray:
     """Replace each pixel of a canonical block by its bin's row of `palette`."""
     return palette.take(find_bins(block, bins, n_threads), axis=0)

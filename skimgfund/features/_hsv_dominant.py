@@ -53,7 +53,14 @@ def _join(sums: np.ndarray, founders: np.ndarray) -> int:
     return n_groups
 
 
-def dominant_colors(image: np.ndarray, n_threads: int, *, bins: tuple[int, ...], n_colors: int) -> np.ndarray:
+def _fullest_first(sums: np.ndarray, founders: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    order = np.argsort(-sums[:, _COUNT], kind="stable")
+    return sums[order], founders[order]
+
+
+def dominant_colors(
+    image: np.ndarray, n_threads: int, *, bins: tuple[int, ...], n_colors: int, merge: bool = True
+) -> np.ndarray:
     """Return the rank, the colour as 0xrrggbb, the share and the fullest bin of a canonical image's main colours."""
     pixels = image.reshape(-1, image.shape[2])
     if pixels.shape[1] == 4:
@@ -65,14 +72,10 @@ def dominant_colors(image: np.ndarray, n_threads: int, *, bins: tuple[int, ...],
     founders = np.flatnonzero(sums[:, _COUNT])
     sums = sums[founders]
     sums[:, :_COUNT] /= white_of(image.dtype)
-    while True:  # Groups move as they grow, and may then be near enough to join.
-        order = np.argsort(-sums[:, _COUNT], kind="stable")
-        sums = sums[order]
-        founders = founders[order]
-        n_groups = _join(sums, founders)
-        if n_groups == len(sums):
-            break
-        sums = sums[:n_groups]
+    sums, founders = _fullest_first(sums, founders)
+    # Groups move as they grow, and may then be near enough to join.
+    while merge and (n_groups := _join(sums, founders)) < len(sums):
+        sums, founders = _fullest_first(sums[:n_groups], founders[:n_groups])
     sums = sums[:n_colors]
     codes = np.rint(255 * sums[:, :_COUNT] / sums[:, _COUNT:]) @ (2**16, 2**8, 1)
     return np.column_stack([np.arange(1, len(sums) + 1), codes, sums[:, _COUNT] / len(pixels), founders[:n_colors]])
