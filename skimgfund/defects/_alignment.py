@@ -21,6 +21,7 @@ _N_STEPS = 3
 MOST_EXAMPLES = 24  # good images are enough to learn the usual part from
 _USUAL_TURNS = 0.9  # the quantile of the good parts' turns. Twice that is searched, so a part turned further shows.
 _MOST_MISMATCH_LEFT = 0.5  # Alignment is used if it removes the rest of the difference between good parts.
+_LEAST_LIKENESS = 0.03  # the mean correlation of good parts. Steel and road have 0.005, and commutators 0.08.
 _TINY = 1e-6
 
 Thumbnails = list[np.ndarray]
@@ -118,6 +119,12 @@ def _mismatch(thumbnails: np.ndarray) -> float:
     """Return how far the usual thumbnail is from the median of all, as one minus their correlation."""
     rows = _unit_rows(thumbnails)
     return 1 - float(np.median(rows @ _unit_rows(np.median(rows, axis=0, keepdims=True))[0]))
+
+
+def share_a_layout(planes: Sequence[np.ndarray]) -> bool:
+    """Tell whether good images show the same things at the same places, as pieces of a surface do not."""
+    rows = _unit_rows(np.array([_thumbnails(plane)[0] for plane in planes]))
+    return float((rows @ rows.T)[np.triu_indices(len(rows), 1)].mean()) > _LEAST_LIKENESS
 
 
 def learn_alignment(planes: Sequence[np.ndarray]) -> PartAlignment | None:

@@ -1,6 +1,8 @@
 """The one step from pixels to features. Another kind of feature is another `View` of the image."""
 
+import math
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -8,9 +10,20 @@ import numpy as np
 from skimgfund._core.blas import serial_blas
 from skimgfund._core.geometry import warp
 from skimgfund._core.saving import storable
+from skimgfund._core.threads import run_tasks, useful_threads
+from skimgfund._kernels.cell_responses import N_DERIVATIVES
 from skimgfund.defects._alignment import PartAlignment
 from skimgfund.defects._features import cell_grids, pyramid, ridge_grids
-from skimgfund.defects._models import CellModel, PlaceModel, PrototypeModel, RidgeModel, WordModel
+from skimgfund.defects._framing import Framing
+from skimgfund.defects._models import (
+    CellModel,
+    PlaceModel,
+    PrototypeModel,
+    RidgeModel,
+    SurfaceModel,
+    SurfaceRidgeModel,
+    WordModel,
+)
 from skimgfund.defects._working_copy import Shape, log_levels, relit_copy, working_copy
 from skimgfund.pretrained import PretrainedNetwork
 
@@ -20,6 +33,8 @@ _PATCH_WEIGHT = 0.75
 _RIDGE_WEIGHT = 1.05
 _NETWORK_WEIGHT = 2.0  # It is right more often than all the others together.
 _NETWORK_BLUR = 0.5
+
+Grids = list[np.ndarray]
 
 
 class View(NamedTuple):
@@ -36,7 +51,12 @@ class Description(NamedTuple):
     """All views of an image, the finest first."""
 
     views: list[View]
+    shape: Shape  # of the working copy
     pose: np.ndarray | None  # from the pixels of the aligned views to those of the others
+
+
+def _patch_views(cells: Grids, model: type[CellModel], is_aligned: bool) -> list[View]:
+    return [View(grid, model, is_aligned, _BLUR_PER_LEVEL**level) for level, grid in enumerate(cells)]
 
 
 @storable
@@ -44,7 +64,7 @@ class Description(NamedTuple):
 class PartDescriber:
     """Turns canonical images into descriptions."""
 
-    shape: Shape
+    framing: Framing
     black: float
     alignment: PartAlignment | None
     network: PretrainedNetwork | None
@@ -52,40 +72,50 @@ class PartDescriber:
 
     def describe(self, image: np.ndarray, n_threads: int) -> Description:
         """Describe an image as it is."""
-        views, pose = self._classical(working_copy(image, n_threads, self.shape, self.black))
-        return Description(views + self._pretrained(image, n_threads), pose)
+        pixels = working_copy(image, n_threads, self.framing.shape_for(image), self.black)
+        return self._description(pixels, self._pretrained(image, n_threads), n_threads)
 
-    def describe_in_two_lights(self, image: np.ndarray, n_threads: int, seed: int) -> tuple[Description, Description]:
+    def describe_in_two_lights(self, image: np.ndarray, n_threads: int, seed: int) -> list[Description]:
         """Describe an image as it is, and in other light. A network hardly heeds the light, and runs once."""
+        shape = self.framing.shape_for(image)
         with serial_blas():
-            first = self._classical(working_copy(image, n_threads, self.shape, self.black))
-            second = self._classical(relit_copy(image, n_threads, self.shape, self.black, seed))
             shared = self._pretrained(image, n_threads)
-        return Description(first.views + shared, first.pose), Description(second.views + shared, second.pose)
+            as_seen = working_copy(image, n_threads, shape, self.black)
+            relit = relit_copy(image, n_threads, shape, self.black, seed)
+            return [self._description(pixels, shared, n_threads) for pixels in (as_seen, relit)]
 
-    def _classical(self, pixels: np.ndarray) -> Description:
+    def _description(self, pixels: np.ndarray, pretrained: list[View], n_threads: int) -> Description:
         levels = log_levels(pixels)
-        planes = pyramid(levels)
-        cells = cell_grids(levels, planes)
+        planes = pyramid(levels, self.framing.n_levels)
         # Words see the image as it is, so that nothing escapes by being aligned out of sight.
-        views = [View(grid, WordModel, False, _BLUR_PER_LEVEL**level) for level, grid in enumerate(cells)]
-        pose = None
-        if self.alignment is not None:
-            pose = self.alignment.matrix(planes[0])
-            levels = warp(levels, pose, self.shape[:2], antialias=False)
-            planes = pyramid(levels)
-            cells = cell_grids(levels, planes)
+        steps = (partial(cell_grids, levels, planes), partial(self._in_place, levels, planes))
+        n_threads = useful_threads(n_threads, N_DERIVATIVES * planes[0].size)
+        cells, (pose, aligned_cells, ridges) = run_tasks(lambda index: steps[index](), len(steps), n_threads)
+
         is_aligned = pose is not None
-        views += [View(grid, PlaceModel, is_aligned, _BLUR_PER_LEVEL**level) for level, grid in enumerate(cells)]
-        views += [View(grid, RidgeModel, is_aligned, weight=_RIDGE_WEIGHT) for grid in ridge_grids(planes)]
-        return Description(views, pose)
+        place_model = PlaceModel if self.framing.has_places else SurfaceModel
+        ridge_model = RidgeModel if self.framing.has_places else SurfaceRidgeModel
+        views = _patch_views(cells, WordModel, False) + _patch_views(aligned_cells or cells, place_model, is_aligned)
+        views += [View(grid, ridge_model, is_aligned, weight=_RIDGE_WEIGHT) for grid in ridges]
+        return Description(views + pretrained, pixels.shape, pose)
+
+    def _in_place(self, levels: np.ndarray, planes: Grids) -> tuple[np.ndarray | None, Grids, Grids]:
+        """Return the part's pose and its cells if it has to be aligned, and its ridges."""
+        if self.alignment is None:
+            return None, [], ridge_grids(planes)
+        pose = self.alignment.matrix(planes[0])
+        levels = warp(levels, pose, levels.shape[:2], antialias=False)
+        planes = pyramid(levels, len(planes))
+        return pose, cell_grids(levels, planes), ridge_grids(planes)
 
     def _pretrained(self, image: np.ndarray, n_threads: int) -> list[View]:
         if self.network is None:
             return []
-        n_rows, n_cols = self.network.grid(self.shape, self.network_size)
+        shape = self.framing.shape_for(image)
+        relative_side = math.sqrt(math.prod(shape) / math.prod(self.framing.shape))
+        n_rows, n_cols = self.network.grid(shape, relative_side * self.network_size)
         side = self.network.patch_side
-        pixels = working_copy(image, n_threads, (n_rows * side, n_cols * side, self.shape[2]), self.black)
+        pixels = working_copy(image, n_threads, (n_rows * side, n_cols * side, shape[2]), self.black)
         features = self.network.patch_features(pixels / (pixels.max() or np.float32(1)), (n_rows, n_cols), n_threads)
         directions = features / np.linalg.norm(features, axis=2, keepdims=True)
         return [View(directions, PrototypeModel, False, _NETWORK_BLUR, _NETWORK_WEIGHT)]

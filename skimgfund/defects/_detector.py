@@ -76,6 +76,8 @@ class DefectDetector(OutlierMixin, ImageEstimator):
         The positions in `X` of training images that look defective, the worst first. They were not learnt from.
     aligns_ : bool
         Whether the good parts shift or turn, so that each image is aligned first.
+    is_surface_ : bool
+        Whether the good images have no layout in common, so that all places count alike.
     inspector_ : object
         The models of good patches. Its form is private.
 
@@ -127,8 +129,8 @@ class DefectDetector(OutlierMixin, ImageEstimator):
         Parameters
         ----------
         X : collection of images
-            Good parts, all seen from the same side. A few defective ones among them do no harm. Images of other
-            sizes are stretched to the usual one.
+            Good parts, all seen from the same side. A few defective ones among them do no harm. Images of a part
+            are stretched to the usual size. Pieces of a surface may have any sizes, at one scale.
         y : ignored
             Accepted for use in a Pipeline.
 
@@ -146,6 +148,7 @@ class DefectDetector(OutlierMixin, ImageEstimator):
         seed = int(check_random_state(self.random_state).randint(2**30))
         self.inspector_, good_scores, relit_scores, self.suspects_ = train(images, int(self.size), network, seed)
         self.aligns_ = self.inspector_.describer.alignment is not None
+        self.is_surface_ = not self.inspector_.describer.framing.has_places
         threshold = _threshold(good_scores, len(images), self.false_alarm_rate)
         self.offset_ = -max(threshold, float(np.quantile(relit_scores, _RELIT_PASSING)))
         return self

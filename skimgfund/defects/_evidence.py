@@ -11,7 +11,7 @@ from skimgfund._core.filters import resize, smooth
 from skimgfund._core.geometry import resizing_matrix, warp
 from skimgfund._core.saving import storable
 from skimgfund.defects._description import Description, View
-from skimgfund.defects._models import CellModel, moments_by_place
+from skimgfund.defects._models import CellModel, moments_by_place, moments_overall
 
 _VARIANCE_FLOOR = 0.3  # as a share of the mean over places, so that a place where little happens is not oversensitive
 _LEAST_DEVIATION = 0.01  # as a share of the mean distance, for good images that are all the same
@@ -38,12 +38,12 @@ class ViewCalibration:
     peak_spread: float
 
     @classmethod
-    def learn(cls, maps: np.ndarray) -> Self:
-        """Learn from held-out maps (n, rows, cols)."""
-        means, variances = moments_by_place(maps)
+    def learn(cls, maps: Sequence[np.ndarray], has_places: bool) -> Self:
+        """Learn from held-out maps."""
+        means, variances = moments_by_place(maps) if has_places else moments_overall(maps)
         floor = _VARIANCE_FLOOR * variances.mean() + (_LEAST_DEVIATION * means.mean()) ** 2 + _TINY**2
         deviations = np.sqrt(variances + floor)
-        peaks = np.arcsinh(((maps - means) / deviations).max(axis=(1, 2)) / _KNEE)
+        peaks = np.arcsinh([((each - means) / deviations).max() / _KNEE for each in maps])
         spread = max(median_abs_deviation(peaks, scale="normal"), _LEAST_SPREAD)
         return cls(means, deviations, float(np.median(peaks)), float(spread))
 
@@ -57,9 +57,10 @@ class ViewCalibration:
 
 
 def combine(
-    description: Description, maps: Sequence[np.ndarray], calibrations: Sequence[ViewCalibration], shape: Sequence[int]
+    description: Description, maps: Sequence[np.ndarray], calibrations: Sequence[ViewCalibration]
 ) -> np.ndarray:
-    """Return a soft maximum of the views' evidence, on the finest grid. `shape` is that of the working copy."""
+    """Return a soft maximum of the views' evidence, on the finest grid."""
+    shape = description.shape
     grid = maps[0].shape
     as_seen = np.zeros((*grid, 1), np.float32)
     aligned = np.zeros((*grid, 1), np.float32)

@@ -51,19 +51,43 @@ def brightness(levels: np.ndarray) -> np.ndarray:
     return sum((levels[..., channel] for channel in range(1, n_channels)), levels[..., 0]) / np.float32(n_channels)
 
 
-def pyramid(levels: np.ndarray) -> list[np.ndarray]:
-    """Return an image's blurred brightness at full size, at a half, and so on while it has enough cells."""
-    planes = [brightness(levels)]
+def count_levels(shape: tuple[int, ...]) -> int:
+    """Count the levels of an image's pyramid that have enough cells to learn from."""
+    n_levels = 1
     while True:
-        half = (planes[-1].shape[0] // 2, planes[-1].shape[1] // 2)
-        if min(grid_shape(half)) < PATCH_SIDE or math.prod(grid_shape(half)) < _FEWEST_CELLS:
-            return [smooth(plane, _BLUR) for plane in planes]
-        planes.append(_resized(planes[-1][..., np.newaxis], half)[..., 0])
+        cells = grid_shape(shape, CELL_SIDE * 2**n_levels)
+        if min(cells) < PATCH_SIDE or math.prod(cells) < _FEWEST_CELLS:
+            return n_levels
+        n_levels += 1
+
+
+def least_side(n_levels: int) -> int:
+    """Return the side of the smallest image whose last level still holds a patch."""
+    return PATCH_SIDE * CELL_SIDE * 2 ** (n_levels - 1)
+
+
+def pyramid(levels: np.ndarray, n_levels: int) -> list[np.ndarray]:
+    """Return an image's blurred brightness at full size, at a half, and so on."""
+    planes = [brightness(levels)]
+    while len(planes) < n_levels:
+        height, width = planes[-1].shape
+        planes.append(_resized(planes[-1][..., np.newaxis], (height // 2, width // 2))[..., 0])
+    return [smooth(plane, _BLUR) for plane in planes]
+
+
+def mirrored(plane: np.ndarray, margin: int) -> np.ndarray:
+    """Do as `np.pad(plane, margin, "symmetric")`, whose checks take longer than the copy of a small plane."""
+    out = np.empty(np.add(plane.shape, 2 * margin), np.float32)
+    out[margin:-margin, margin:-margin] = plane
+    for view in (out, out.T):
+        view[:margin] = view[2 * margin - 1 : margin - 1 : -1]
+        view[-margin:] = view[-margin - 1 : -2 * margin - 1 : -1]
+    return out
 
 
 def _derivatives(plane: np.ndarray) -> np.ndarray:
     n_rows, n_cols = grid_shape(plane.shape)
-    padded = np.pad(plane, DERIVATIVE_MARGIN, "symmetric")
+    padded = mirrored(plane, DERIVATIVE_MARGIN)
     sums = np.empty((N_DERIVATIVES, padded.shape[1] - 2), np.float32)
     out = np.empty((n_rows, n_cols, N_DERIVATIVES), np.float32)
     tops = _cell_starts(plane.shape[0], n_rows)[:-1]
@@ -111,7 +135,7 @@ def _ridges(plane: np.ndarray) -> np.ndarray:
     n_rows, n_cols = grid_shape(plane.shape, _RIDGE_CELL_SIDE)
     tops = _cell_starts(height, n_rows)
     lefts = _cell_starts(width, n_cols)
-    padded = np.pad(plane, _RIDGE_REACH + 1, "symmetric")
+    padded = mirrored(plane, _RIDGE_REACH + 1)
     stride = padded.shape[1]
     sums = np.empty((height + 2, width + 2), np.float32)
     extremes = np.empty((2, width), np.float32)

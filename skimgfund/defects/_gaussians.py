@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
+from numpy.lib.stride_tricks import as_strided
 
 from skimgfund._core.saving import storable
 from skimgfund._kernels.jit import read_only
@@ -14,16 +14,16 @@ from skimgfund.defects._features import PATCH_SIDE
 from skimgfund.subspace import decompose
 
 _PATCHES_FOR_AXES = 4000
-_PRIOR_PATCHES = (
-    12  # Each group's covariance counts this many patches of the pooled one, so that small groups have one.
-)
+_PRIOR_PATCHES = 12  # of the pooled covariance count towards each group's, so that small groups have one
 _VARIANCE_FLOOR = 0.005  # as a share of the pooled variance
 _LEAST_VARIANCE = 1e-7  # of drawn images, which have no noise: a tenth of a grey level
 
 
 def windows(grid: np.ndarray) -> np.ndarray:
     """View a grid of cells as its patches, (rows - 2, cols - 2, 3, 3, features)."""
-    return sliding_window_view(grid, (PATCH_SIDE, PATCH_SIDE, grid.shape[2]))[:, :, 0]
+    n_rows, n_cols, n_features = grid.shape
+    shape = (n_rows - PATCH_SIDE + 1, n_cols - PATCH_SIDE + 1, PATCH_SIDE, PATCH_SIDE, n_features)
+    return as_strided(grid, shape, (*grid.strides[:2], *grid.strides), writeable=False)
 
 
 def all_patches(grid: np.ndarray) -> np.ndarray:
@@ -35,12 +35,14 @@ def all_patches(grid: np.ndarray) -> np.ndarray:
 def sample_patches(grids: Sequence[np.ndarray], count: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
     """Return about `count` patches of the grids in random order, and the position of each in `all_patches`."""
     random = np.random.default_rng(seed)
-    n_rows, n_cols = windows(grids[0]).shape[:2]
-    n_each = min(count // len(grids) + 1, n_rows * n_cols)
-    places = np.array([random.choice(n_rows * n_cols, n_each, replace=False) for _ in grids])
-    patches = np.concatenate([windows(grid)[np.divmod(some, n_cols)] for grid, some in zip(grids, places, strict=True)])
-    order = random.permutation(places.size)
-    return patches.reshape(places.size, -1)[order], places.ravel()[order]
+    patches = []
+    places = []
+    for of_grid in map(windows, grids):
+        n_rows, n_cols = of_grid.shape[:2]
+        places.append(random.choice(n_rows * n_cols, min(count // len(grids) + 1, n_rows * n_cols), replace=False))
+        patches.append(of_grid[np.divmod(places[-1], n_cols)])
+    order = random.permutation(sum(map(len, places)))
+    return np.concatenate(patches).reshape(len(order), -1)[order], np.concatenate(places)[order]
 
 
 @storable

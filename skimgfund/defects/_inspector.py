@@ -43,7 +43,7 @@ class PartInspector:
             views = description.views
             n_threads = useful_threads(n_threads, 2 * sum(view.grid.size for view in views))
             maps = run_tasks(lambda index: distance_map(self.models[index], views[index]), len(views), n_threads)
-            return combine(description, maps, self.calibrations, self.describer.shape)
+            return combine(description, maps, self.calibrations)
 
     def peak(self, image: np.ndarray, n_threads: int) -> float:
         """Return the strongest evidence in an image."""

@@ -10,10 +10,10 @@ import numpy as np
 from skimgfund._core.filters import smooth
 from skimgfund._core.saving import storable
 from skimgfund.defects._clusters import cluster_centers, nearest_centers
+from skimgfund.defects._features import mirrored
 from skimgfund.defects._gaussians import Eigenpatches, GroupGaussians, all_patches, sample_patches, windows
 
 _N_PATCHES = 30_000
-_MOST_WORDS = 64
 _PATCHES_PER_GROUP = 150  # three for each coefficient
 _PATCHES_FOR_WORDS = 8000
 _MOST_REGIONS = 36
@@ -35,15 +35,22 @@ class CellModel(Protocol):
         """Return a float32 map that covers the image."""
 
 
-def moments_by_place(planes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return the mean and the variance of planes (n, ..., rows, cols) around each place."""
-    means = smooth(planes.mean(axis=0), _PLACE_BLUR)
-    return means, smooth(np.square(planes - means).mean(axis=0), _PLACE_BLUR)
+def moments_by_place(planes: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    """Return the mean and the variance of planes (..., rows, cols) around each place."""
+    stack = np.array(planes)
+    means = smooth(stack.mean(axis=0), _PLACE_BLUR)
+    return means, smooth(np.square(stack - means).mean(axis=0), _PLACE_BLUR)
+
+
+def moments_overall(planes: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    """Return the mean and the variance (..., 1, 1) over all places of planes of any sizes."""
+    values = np.concatenate([plane.reshape(*plane.shape[:-2], 1, -1) for plane in planes], axis=-1)
+    return values.mean(axis=-1, keepdims=True), values.var(axis=-1, keepdims=True)
 
 
 def _as_map(distances: np.ndarray, grid: np.ndarray) -> np.ndarray:
     """Lay the distances of patches out on the grid. Border cells are the middle of none, and copy their neighbours."""
-    return np.pad(distances.reshape(grid.shape[0] - 2, -1), 1, "edge")
+    return mirrored(distances.reshape(grid.shape[0] - 2, -1), 1)
 
 
 @storable
@@ -53,6 +60,7 @@ class WordModel:
 
     space: Eigenpatches
     words: GroupGaussians
+    _most_words = 64
 
     @classmethod
     def learn(cls, grids: Sequence[np.ndarray], seed: int) -> Self:
@@ -60,7 +68,7 @@ class WordModel:
         patches, _ = sample_patches(grids, _N_PATCHES, seed)
         space = Eigenpatches.learn(patches)
         rows = space.project(patches)
-        n_words = min(len(rows) // _PATCHES_PER_GROUP + 1, _MOST_WORDS)
+        n_words = min(len(rows) // _PATCHES_PER_GROUP + 1, cls._most_words)
         centers = cluster_centers(rows[:_PATCHES_FOR_WORDS], n_words)
         return cls(space, GroupGaussians.learn(rows, nearest_centers(rows, centers), len(centers)))
 
@@ -105,21 +113,38 @@ class PlaceModel:
 
 @storable
 @dataclass(frozen=True, eq=False)
+class SurfaceModel(WordModel):
+    """Does this patch belong on the surface? It has one place, so one Gaussian, which gives no rare patch a word."""
+
+    _most_words = 1
+
+
+@storable
+@dataclass(frozen=True, eq=False)
 class RidgeModel:
     """Is any line here stronger than usual? One faint feature stands out here, where a distance would drown it."""
 
     means: np.ndarray  # (features, rows, cols)
     deviations: np.ndarray
+    _moments = staticmethod(moments_by_place)
 
     @classmethod
     def learn(cls, grids: Sequence[np.ndarray], seed: int) -> Self:
         """Take each feature's mean and deviation around each place."""
-        means, variances = moments_by_place(np.array(grids))
+        means, variances = cls._moments(grids)
         return cls(means, np.sqrt(variances + _RIDGE_FLOOR * variances.mean() + _LEAST_RIDGE_VARIANCE))
 
     def distances(self, grid: np.ndarray) -> np.ndarray:
         """Return each cell's largest standard score."""
         return ((grid - self.means) / self.deviations).max(axis=0)
+
+
+@storable
+@dataclass(frozen=True, eq=False)
+class SurfaceRidgeModel(RidgeModel):
+    """The same for a surface, where all places are alike."""
+
+    _moments = staticmethod(moments_overall)
 
 
 @storable
@@ -135,7 +160,7 @@ class PrototypeModel:
     @classmethod
     def learn(cls, grids: Sequence[np.ndarray], seed: int) -> Self:
         """Find the prototypes by k-means."""
-        cells = np.reshape(grids, (-1, grids[0].shape[2]))
+        cells = np.concatenate([grid.reshape(-1, grid.shape[2]) for grid in grids])
         chosen = np.random.default_rng(seed).permutation(len(cells))[: _MOST_PROTOTYPES * _CELLS_PER_PROTOTYPE]
         centers = cluster_centers(cells[chosen], _MOST_PROTOTYPES)
         return cls(centers / np.linalg.norm(centers, axis=1, keepdims=True))

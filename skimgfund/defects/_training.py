@@ -3,6 +3,7 @@
 import zlib
 from collections.abc import Sequence
 from functools import partial
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -12,13 +13,14 @@ from skimgfund._core.batch import Batch
 from skimgfund._core.blas import serial_blas
 from skimgfund._core.scale import white_of
 from skimgfund._core.threads import run_tasks, thread_count
-from skimgfund.defects._alignment import MOST_EXAMPLES, learn_alignment
+from skimgfund.defects._alignment import MOST_EXAMPLES, learn_alignment, share_a_layout
 from skimgfund.defects._description import Description, PartDescriber
 from skimgfund.defects._evidence import ViewCalibration, combine, distance_map
 from skimgfund.defects._features import pyramid
+from skimgfund.defects._framing import Framing
 from skimgfund.defects._inspector import PartInspector
 from skimgfund.defects._models import CellModel
-from skimgfund.defects._working_copy import Shape, black_level, log_levels, working_copy, working_shape
+from skimgfund.defects._working_copy import Shape, black_level, log_levels, working_copy
 from skimgfund.pretrained import PretrainedNetwork
 
 FEWEST_IMAGES = 5
@@ -43,7 +45,7 @@ class _Examples(NamedTuple):
 
     descriptions: list[Description]
     folds: np.ndarray
-    shape: Shape
+    has_places: bool
     seed: int
     n_threads: int
 
@@ -57,25 +59,28 @@ class _Examples(NamedTuple):
         others = is_trusted & (self.folds != fold)
         return others if others.any() else is_trusted
 
-    def held_out_maps(self, is_trusted: np.ndarray) -> list[np.ndarray]:
-        """Return each view's distances (n, rows, cols), under models of the other folds."""
+    def held_out_maps(self, is_trusted: np.ndarray) -> list[list[np.ndarray]]:
+        """Return each view's map of distances for each example, under models of the other folds."""
 
-        def of_view(view: int) -> np.ndarray:
+        def of_view(view: int) -> list[np.ndarray]:
             models = {fold: self.learn(view, self._others(fold, is_trusted)) for fold in np.unique(self.folds)}
             pairs = zip(self.folds, self.descriptions, strict=True)
-            return np.array([distance_map(models[fold], description.views[view]) for fold, description in pairs])
+            return [distance_map(models[fold], description.views[view]) for fold, description in pairs]
 
         return run_tasks(of_view, len(self.descriptions[0].views), self.n_threads)
 
-    def held_out_scores(self, maps: Sequence[np.ndarray], is_trusted: np.ndarray) -> np.ndarray:
+    def calibrations(self, maps: list[list[np.ndarray]], chosen: np.ndarray) -> list[ViewCalibration]:
+        """Calibrate each view on the examples that a mask chooses."""
+        return [ViewCalibration.learn(list(compress(of_view, chosen)), self.has_places) for of_view in maps]
+
+    def held_out_scores(self, maps: list[list[np.ndarray]], is_trusted: np.ndarray) -> np.ndarray:
         """Return the peaks of the evidence (lights, images). The calibration too comes from the other folds."""
         scores = np.empty(len(self.folds))
         for fold in np.unique(self.folds):
-            others = self._others(fold, is_trusted)
-            calibrations = [ViewCalibration.learn(of_view[others]) for of_view in maps]
+            calibrations = self.calibrations(maps, self._others(fold, is_trusted))
             for index in np.flatnonzero(self.folds == fold):
                 own = [of_view[index] for of_view in maps]
-                scores[index] = combine(self.descriptions[index], own, calibrations, self.shape).max()
+                scores[index] = combine(self.descriptions[index], own, calibrations).max()
         return scores.reshape(2, -1)
 
 
@@ -84,7 +89,7 @@ def _shape_and_minimum(image: np.ndarray, n_threads: int) -> tuple[tuple[int, ..
 
 
 def _brightness_of(image: np.ndarray, n_threads: int, *, shape: Shape, black: float) -> np.ndarray:
-    return pyramid(log_levels(working_copy(image, n_threads, shape, black)))[0]
+    return pyramid(log_levels(working_copy(image, n_threads, shape, black)), 1)[0]
 
 
 def _folds(descriptions: Sequence[Description]) -> np.ndarray:
@@ -119,8 +124,19 @@ def _learn(examples: _Examples, describer: PartDescriber) -> tuple[PartInspector
         scores = examples.held_out_scores(maps, is_trusted)
         is_trusted = _trusted(scores)
     models = run_tasks(partial(examples.learn, chosen=is_trusted), len(maps), examples.n_threads)
-    calibrations = [ViewCalibration.learn(of_view[is_trusted]) for of_view in maps]
-    return PartInspector(describer, models, calibrations), scores
+    return PartInspector(describer, models, examples.calibrations(maps, is_trusted)), scores
+
+
+def _describer(images: Batch, some: np.ndarray, size: int, network: PretrainedNetwork | None) -> PartDescriber:
+    """Find out from some of the images whether they show a part that moves, one that stays put, or a surface."""
+    shapes, minima = zip(*images.map(_shape_and_minimum), strict=True)
+    framing = Framing.of_part(shapes, size)
+    black = black_level(minima)
+    planes = images.take(some).map(partial(_brightness_of, shape=framing.shape, black=black))
+    alignment = learn_alignment(planes)
+    if alignment is None and not share_a_layout(planes):
+        framing = Framing.of_surface(shapes, size)
+    return PartDescriber(framing, black, alignment, network, size)
 
 
 def train(images: Batch, size: int, network: PretrainedNetwork | None, seed: int) -> Training:
@@ -128,15 +144,12 @@ def train(images: Batch, size: int, network: PretrainedNetwork | None, seed: int
     order = np.random.default_rng(seed).permutation(len(images))
     learnt = np.sort(order[:_MOST_LEARNT])
     rest = np.sort(order[_MOST_LEARNT:])
-    shapes, minima = zip(*images.map(_shape_and_minimum), strict=True)
-    shape = working_shape(shapes, size)
-    black = black_level(minima)
     with serial_blas():
-        planes = images.take(order[:MOST_EXAMPLES]).map(partial(_brightness_of, shape=shape, black=black))
-        describer = PartDescriber(shape, black, learn_alignment(planes), network, size)
+        describer = _describer(images, order[:MOST_EXAMPLES], size, network)
         pairs = images.take(learnt).map(describer.describe_in_two_lights, extras=list(seed + learnt))
         as_seen, relit = zip(*pairs, strict=True)
-        examples = _Examples([*as_seen, *relit], np.tile(_folds(as_seen), 2), shape, seed, thread_count(images.n_jobs))
+        folds = np.tile(_folds(as_seen), 2)
+        examples = _Examples([*as_seen, *relit], folds, describer.framing.has_places, seed, thread_count(images.n_jobs))
         inspector, (as_seen_scores, relit_scores) = _learn(examples, describer)
 
     scores = np.empty(len(images))

@@ -1,4 +1,4 @@
-"""The form in which images are inspected: one shape, one number of channels, and no dependence on exposure."""
+"""The form in which images are inspected: a given shape, one number of channels, and no dependence on exposure."""
 
 import math
 from collections.abc import Sequence
@@ -9,7 +9,6 @@ from skimgfund._core.filters import resize
 from skimgfund._kernels.pixels import to_float
 
 MOST_CHANNELS = 16  # More bands are averaged with their neighbours, which bounds the width of a patch.
-_LEAST_SIDE = 16  # four cells, of which a patch takes three
 _DARKEST_IMAGES = 0.05  # This share may go below black, so that one stray value does not set it.
 _KNEE = 0.25  # of the mean level. Below it the logarithm turns linear, and does not magnify the noise of shadows.
 
@@ -21,17 +20,6 @@ _WHITE_BALANCE = 0.01
 _GLARE = 0.1  # what stray light adds or a black level takes, as a share of the mean level
 
 Shape = tuple[int, int, int]
-
-
-def working_shape(shapes: Sequence[tuple[int, ...]], size: int) -> Shape:
-    """Return the median of the shapes (H, W, C), reduced to at most about `size * size` pixels."""
-    height, width = np.median([shape[:2] for shape in shapes], axis=0)
-    scale = min(size / math.sqrt(height * width), 1)
-    longest = size * size // _LEAST_SIDE
-    n_rows, n_cols = (min(max(round(side * scale), _LEAST_SIDE), longest) for side in (height, width))
-    counts = [shape[2] for shape in shapes]
-    usual = max(set(counts), key=counts.count)
-    return n_rows, n_cols, 3 if usual == 1 and 3 in counts else usual
 
 
 def black_level(minima: Sequence[float]) -> float:
