@@ -28,6 +28,7 @@ from skimgfund.defects._working_copy import Shape, log_levels, relit_copy, worki
 from skimgfund.pretrained import PretrainedNetwork
 
 _BLUR_PER_LEVEL = 0.7  # The finest map is blurred over one cell. Coarser ones are blurred less, as they spread already.
+_FINEST_STRIDE = 2  # Those patches still overlap. Judging all of them doubles the time, and found no more defects.
 # Large weights let the strongest view decide alone, and small ones ask several to agree. A hairline has no second view.
 _PATCH_WEIGHT = 0.75
 _RIDGE_WEIGHT = 1.05
@@ -45,6 +46,7 @@ class View(NamedTuple):
     is_aligned: bool
     blur: float = 0.0  # of its map of distances: sigma, in cells
     weight: float = _PATCH_WEIGHT
+    stride: int = 1  # cells for each pixel of that map
 
 
 class Description(NamedTuple):
@@ -56,7 +58,8 @@ class Description(NamedTuple):
 
 
 def _patch_views(cells: Grids, model: type[CellModel], is_aligned: bool) -> list[View]:
-    return [View(grid, model, is_aligned, _BLUR_PER_LEVEL**level) for level, grid in enumerate(cells)]
+    finest, *others = (View(grid, model, is_aligned, _BLUR_PER_LEVEL**level) for level, grid in enumerate(cells))
+    return [finest._replace(stride=_FINEST_STRIDE), *others]
 
 
 @storable

@@ -25,6 +25,7 @@ from skimgfund.pretrained import LARGEST_SIZE, MODEL, Model, load_network
 
 # Good images in other light must pass too. The rest of those copies have changes so harsh that highlights clip.
 _RELIT_PASSING = 0.75
+_CAUTION = 1.28  # standard errors of the rate, for a one-sided confidence of 90%
 
 
 def _threshold(good_scores: np.ndarray, n_images: int, rate: float) -> float:
@@ -36,8 +37,8 @@ def _threshold(good_scores: np.ndarray, n_images: int, rate: float) -> float:
             f"about {1 / (n_images + 1):.1%} of good parts may be rejected. Add images, or raise the rate.",
             stacklevel=4,
         )
-    # One standard error less, since the rate is a bound, and a suspect that was left out may have been good.
-    cautious_rate = max(rate - math.sqrt(rate * (1 - rate) / n_images), 0)
+    # Aim lower, since the rate is a bound, and a suspect that was left out may have been good.
+    cautious_rate = max(rate - _CAUTION * math.sqrt(rate * (1 - rate) / n_images), 0)
     # A new score passes the kth highest of n with a probability of k / (n + 1), which is Weibull's rule.
     return float(np.quantile(good_scores, 1 - cautious_rate, method="weibull"))
 

@@ -23,8 +23,8 @@ _LARGEST_EXPONENT = 80  # within the range of float32
 
 def distance_map(model: CellModel, view: View) -> np.ndarray:
     """Return a view's distances from its model, blurred."""
-    distances = model.distances(view.grid)
-    return smooth(distances, view.blur) if view.blur else distances
+    distances = model.distances(view.grid, view.stride)
+    return smooth(distances, view.blur / view.stride) if view.blur else distances
 
 
 @storable

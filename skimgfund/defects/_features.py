@@ -75,7 +75,7 @@ def pyramid(levels: np.ndarray, n_levels: int) -> list[np.ndarray]:
     return [smooth(plane, _BLUR) for plane in planes]
 
 
-def mirrored(plane: np.ndarray, margin: int) -> np.ndarray:
+def _mirrored(plane: np.ndarray, margin: int) -> np.ndarray:
     """Do as `np.pad(plane, margin, "symmetric")`, whose checks take longer than the copy of a small plane."""
     out = np.empty(np.add(plane.shape, 2 * margin), np.float32)
     out[margin:-margin, margin:-margin] = plane
@@ -87,7 +87,7 @@ def mirrored(plane: np.ndarray, margin: int) -> np.ndarray:
 
 def _derivatives(plane: np.ndarray) -> np.ndarray:
     n_rows, n_cols = grid_shape(plane.shape)
-    padded = mirrored(plane, DERIVATIVE_MARGIN)
+    padded = _mirrored(plane, DERIVATIVE_MARGIN)
     sums = np.empty((N_DERIVATIVES, padded.shape[1] - 2), np.float32)
     out = np.empty((n_rows, n_cols, N_DERIVATIVES), np.float32)
     tops = _cell_starts(plane.shape[0], n_rows)[:-1]
@@ -135,7 +135,7 @@ def _ridges(plane: np.ndarray) -> np.ndarray:
     n_rows, n_cols = grid_shape(plane.shape, _RIDGE_CELL_SIDE)
     tops = _cell_starts(height, n_rows)
     lefts = _cell_starts(width, n_cols)
-    padded = mirrored(plane, _RIDGE_REACH + 1)
+    padded = _mirrored(plane, _RIDGE_REACH + 1)
     stride = padded.shape[1]
     sums = np.empty((height + 2, width + 2), np.float32)
     extremes = np.empty((2, width), np.float32)

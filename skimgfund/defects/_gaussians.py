@@ -1,7 +1,9 @@
 """Eigenpatches, and a Gaussian among them for each group of patches."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
@@ -26,14 +28,21 @@ def windows(grid: np.ndarray) -> np.ndarray:
     return as_strided(grid, shape, (*grid.strides[:2], *grid.strides), writeable=False)
 
 
-def all_patches(grid: np.ndarray) -> np.ndarray:
-    """Return a new array with one row for each patch of a grid."""
-    patches = windows(grid)
-    return np.array(patches, order="C").reshape(patches.shape[0] * patches.shape[1], -1)
+@lru_cache(maxsize=64)
+def _first_cells(n_cells: int, stride: int) -> np.ndarray:
+    """Return the first cell of the patch that is nearest to the middle of each run of about `stride` cells."""
+    n_runs = math.ceil(n_cells / stride)
+    middles = (np.arange(n_runs) + 0.5) * n_cells / n_runs
+    return read_only(np.floor(middles - (PATCH_SIDE - 1) / 2).astype(np.intp).clip(0, n_cells - PATCH_SIDE))
+
+
+def patch_places(grid: np.ndarray, stride: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return the index into `windows` of the patches of a map that covers the grid, with `stride` cells a pixel."""
+    return _first_cells(grid.shape[0], stride)[:, np.newaxis], _first_cells(grid.shape[1], stride)
 
 
 def sample_patches(grids: Sequence[np.ndarray], count: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
-    """Return about `count` patches of the grids in random order, and the position of each in `all_patches`."""
+    """Return about `count` patches of the grids in random order, and the flat position of each in `windows`."""
     random = np.random.default_rng(seed)
     patches = []
     places = []
@@ -66,6 +75,7 @@ class Eigenpatches:
 
         Without that, a colour that no good part shows would be projected away.
         """
+        patches = patches.reshape(-1, len(self.mean))
         patches -= self.mean
         coefficients = patches @ self.axes
         outside = np.vecdot(patches, patches) - np.vecdot(coefficients, coefficients)

@@ -15,7 +15,7 @@ from skimgfund.defects._models import CellModel
 
 _TOUCHING = np.ones((3, 3), bool)
 _CORE_HEIGHT = 0.5  # of a spot's peak. Coarse views put a wide, low halo round a strong defect.
-_JOINING_CELLS = 2  # Cores that meet when grown by this much are one defect, as are the pieces of a crack.
+_JOINING_CELLS = 1  # Cores that meet when grown by this much are one defect, as are the pieces of a crack.
 
 
 def _cores(excess: np.ndarray) -> np.ndarray:

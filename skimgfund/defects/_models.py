@@ -10,8 +10,7 @@ import numpy as np
 from skimgfund._core.filters import smooth
 from skimgfund._core.saving import storable
 from skimgfund.defects._clusters import cluster_centers, nearest_centers
-from skimgfund.defects._features import mirrored
-from skimgfund.defects._gaussians import Eigenpatches, GroupGaussians, all_patches, sample_patches, windows
+from skimgfund.defects._gaussians import Eigenpatches, GroupGaussians, patch_places, sample_patches, windows
 
 _N_PATCHES = 30_000
 _PATCHES_PER_GROUP = 150  # three for each coefficient
@@ -31,8 +30,8 @@ class CellModel(Protocol):
     def learn(cls, grids: Sequence[np.ndarray], seed: int) -> Self:
         """Learn from good images."""
 
-    def distances(self, grid: np.ndarray) -> np.ndarray:
-        """Return a float32 map that covers the image."""
+    def distances(self, grid: np.ndarray, stride: int) -> np.ndarray:
+        """Return a float32 map that covers the image. Models of patches judge one in every `stride` each way."""
 
 
 def moments_by_place(planes: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
@@ -48,17 +47,13 @@ def moments_overall(planes: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarra
     return values.mean(axis=-1, keepdims=True), values.var(axis=-1, keepdims=True)
 
 
-def _as_map(distances: np.ndarray, grid: np.ndarray) -> np.ndarray:
-    """Lay the distances of patches out on the grid. Border cells are the middle of none, and copy their neighbours."""
-    return mirrored(distances.reshape(grid.shape[0] - 2, -1), 1)
-
-
 @storable
 @dataclass(frozen=True, eq=False)
 class WordModel:
     """Does any good patch look like this one? Patches are grouped into words by their looks, wherever they lie."""
 
     space: Eigenpatches
+    centers: np.ndarray  # A patch must get the word that learnt from its like, so the words' own means will not do.
     words: GroupGaussians
     _most_words = 64
 
@@ -70,12 +65,13 @@ class WordModel:
         rows = space.project(patches)
         n_words = min(len(rows) // _PATCHES_PER_GROUP + 1, cls._most_words)
         centers = cluster_centers(rows[:_PATCHES_FOR_WORDS], n_words)
-        return cls(space, GroupGaussians.learn(rows, nearest_centers(rows, centers), len(centers)))
+        return cls(space, centers, GroupGaussians.learn(rows, nearest_centers(rows, centers), len(centers)))
 
-    def distances(self, grid: np.ndarray) -> np.ndarray:
+    def distances(self, grid: np.ndarray, stride: int) -> np.ndarray:
         """Return each patch's distance from the nearest word."""
-        rows = self.space.project(all_patches(grid))
-        return _as_map(self.words.distances(rows, nearest_centers(rows, self.words.means)), grid)
+        patches = windows(grid)[patch_places(grid, stride)]
+        rows = self.space.project(patches)
+        return self.words.distances(rows, nearest_centers(rows, self.centers)).reshape(patches.shape[:2])
 
 
 @storable
@@ -93,7 +89,7 @@ class PlaceModel:
         """Cut the image into as many regions as the patches can fill."""
         mean_grid = sum(grids[1:], grids[0]) / np.float32(len(grids))
         patches, places = sample_patches(grids, _N_PATCHES, seed)
-        patches -= all_patches(mean_grid)[places]
+        patches -= windows(mean_grid).reshape(-1, patches.shape[1])[places]
         space = Eigenpatches.learn(patches)
         n_rows, n_cols = windows(mean_grid).shape[:2]
         n_regions = min(len(patches) // _PATCHES_PER_GROUP + 1, _MOST_REGIONS)
@@ -101,14 +97,16 @@ class PlaceModel:
         n_down, n_across = (min(max(round(length / side), 1), length, n_regions) for length in (n_rows, n_cols))
         down = np.arange(n_rows) * n_down // n_rows
         across = np.arange(n_cols) * n_across // n_cols
-        region_of_patch = np.add.outer(down * n_across, across).ravel()
-        regions = GroupGaussians.learn(space.project(patches), region_of_patch[places], n_down * n_across)
+        region_of_patch = np.add.outer(down * n_across, across)
+        regions = GroupGaussians.learn(space.project(patches), region_of_patch.take(places), n_down * n_across)
         return cls(mean_grid, space, region_of_patch, regions)
 
-    def distances(self, grid: np.ndarray) -> np.ndarray:
+    def distances(self, grid: np.ndarray, stride: int) -> np.ndarray:
         """Return each patch's distance from what is usual at its place."""
-        rows = self.space.project(all_patches(grid - self.mean_grid))
-        return _as_map(self.regions.distances(rows, self.region_of_patch), grid)
+        places = patch_places(grid, stride)
+        rows = self.space.project(windows(grid - self.mean_grid)[places])
+        regions = self.region_of_patch[places]
+        return self.regions.distances(rows, regions.ravel()).reshape(regions.shape)
 
 
 @storable
@@ -134,7 +132,7 @@ class RidgeModel:
         means, variances = cls._moments(grids)
         return cls(means, np.sqrt(variances + _RIDGE_FLOOR * variances.mean() + _LEAST_RIDGE_VARIANCE))
 
-    def distances(self, grid: np.ndarray) -> np.ndarray:
+    def distances(self, grid: np.ndarray, stride: int) -> np.ndarray:
         """Return each cell's largest standard score."""
         return ((grid - self.means) / self.deviations).max(axis=0)
 
@@ -165,7 +163,7 @@ class PrototypeModel:
         centers = cluster_centers(cells[chosen], _MOST_PROTOTYPES)
         return cls(centers / np.linalg.norm(centers, axis=1, keepdims=True))
 
-    def distances(self, grid: np.ndarray) -> np.ndarray:
+    def distances(self, grid: np.ndarray, stride: int) -> np.ndarray:
         """Return each cell's cosine distance from the nearest prototype."""
         cosines = grid.reshape(-1, grid.shape[2]) @ self.prototypes.T
         return 1 - cosines.max(axis=1).reshape(grid.shape[:2])

@@ -186,3 +186,30 @@ def test_the_example_passes_the_good_label_alone(run_example):
     found = run_example("find_defects")
     assert found["verdicts"].tolist() == [1, -1, -1, -1]
     assert found["texture_detector"].predict([found["cracked"]]).tolist() == [-1]
+
+
+def test_pieces_of_a_surface_keep_their_scale_at_any_size():
+    random = np.random.default_rng(0)
+    pieces = [piece[: random.integers(48, 129), : random.integers(48, 129)] for piece in surfaces(100, 0, 128)]
+    detector = sg.DefectDetector().fit(pieces[:50])
+    assert detector.is_surface_
+    assert np.mean(detector.predict(pieces[50:]) == -1) <= 0.1
+
+    strip = surfaces(1, 1, 400)[0, :60]
+    scratched = strip.copy()
+    scratched[30, 300:312] -= 0.25
+    box = detector.detect([scratched]).iloc[0]
+    assert box.row <= 30 < box.row + box.height and box.col <= 306 < box.col + box.width <= 330
+    assert detector.score_samples([strip])[0] > detector.offset_ - 1
+    with pytest.raises(ValueError, match="needs 24 pixels a side"):
+        detector.predict([strip[:20]])
+
+
+def test_a_part_is_no_surface(detector):
+    assert not detector.is_surface_
+
+
+@pytest.mark.parametrize("seed", [0, 3])
+def test_a_few_good_images_are_enough_to_accept_their_like(seed):
+    detector = sg.DefectDetector(false_alarm_rate=0.1).fit(shots(board(), 10, seed))
+    assert np.mean(detector.predict(shots(board(), 20, 99)) == -1) <= 0.2

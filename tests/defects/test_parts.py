@@ -11,7 +11,7 @@ from skimgfund._core.geometry import apply_matrix, center_of, similarity_transfo
 from skimgfund._kernels.mahalanobis import N_COEFFICIENTS
 from skimgfund.defects import _features
 from skimgfund.defects._alignment import learn_alignment
-from skimgfund.defects._gaussians import Eigenpatches, GroupGaussians
+from skimgfund.defects._gaussians import Eigenpatches, GroupGaussians, patch_places, windows
 from tests.defects.drawn import board, shots, surfaces
 
 sides = st.integers(16, 45)
@@ -94,3 +94,11 @@ def test_a_square_part_is_aligned_by_its_details(angle):
 def test_surfaces_and_parts_that_stay_put_are_not_aligned():
     assert learn_alignment(list(surfaces(12, 0).astype(np.float32))) is None
     assert learn_alignment(list(shots(board(1), 12, 0)[..., 0].astype(np.float32))) is None
+
+
+@given(st.integers(3, 40), st.integers(3, 40), st.integers(1, 2))
+def test_the_patches_that_are_judged_cover_every_cell(n_rows, n_cols, stride):
+    cells = np.arange(n_rows * n_cols).reshape(n_rows, n_cols, 1)
+    patches = windows(cells)[patch_places(cells, stride)]
+    assert patches.shape[:2] == (-(-n_rows // stride), -(-n_cols // stride))
+    assert len(np.unique(patches)) == cells.size
