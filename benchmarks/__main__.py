@@ -5,6 +5,8 @@ import importlib
 import os
 import pkgutil
 import platform
+import subprocess
+import sys
 from importlib.metadata import version
 
 import benchmarks
@@ -20,6 +22,8 @@ LIBRARIES = (
     "faiss-cpu",
 )
 HELPERS = ("__main__", "copies", "course_cells", "harness")
+# glibc's default hands large buffers back to the system, and a peer then spends most of some calls on page faults.
+ALLOCATOR = {"MALLOC_MMAP_THRESHOLD_": "2000000000", "MALLOC_TRIM_THRESHOLD_": "4000000000"}
 KINDS = ("speed", "quality", "scaling")
 
 
@@ -43,4 +47,7 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    if ALLOCATOR.items() <= os.environ.items():
+        main()
+    else:  # The allocator reads its settings only when a process starts.
+        sys.exit(subprocess.call([sys.executable, "-m", "benchmarks", *sys.argv[1:]], env=os.environ | ALLOCATOR))
