@@ -123,3 +123,9 @@ class ClassScatter:
         pairs = self.codes + 1j * self.fingerprints  # Complex numbers sort faster than rows of two.
         _, indices, sets = np.unique(pairs, return_index=True, return_inverse=True)
         return indices, np.bincount(sets, self.shares)
+
+    @cached_property
+    def noise_of_means(self) -> np.ndarray:
+        """The variance of each class's mean over that of one sample: 1 / n for n distinct rows of equal weight."""
+        indices, shares = self.distinct_rows
+        return np.bincount(self.codes[indices], shares**2) / self.priors**2

@@ -34,6 +34,7 @@ class Discriminant(NamedTuple):
     within_variance: float
     between_variance: float
     confidence: float  # the factor on the class scores
+    allowances: np.ndarray  # what is first added to them
 
 
 def fisher_axes(
@@ -63,7 +64,8 @@ def fisher_axes(
         amount,
         within_variance,
         between_variance,
-        choice.confidence,
+        choice.calibration.confidence,
+        choice.calibration.allowances(scatter),
     )
 
 

@@ -61,6 +61,9 @@ class FisherLDA(ClassifierMixin, NamedFeaturesMixin, RowEstimator):
     confidence_ : float
         The factor on the class scores, from 0 to 1. With "auto" it is learnt from the left-out samples, so that
         `predict_proba` is not surer than it should be; otherwise it is 1. It changes no prediction.
+    allowances_ : ndarray of shape (n_classes,)
+        What is added to each class's score before that factor. The mean of a small class is noisy, and so seems far
+        from every new sample. With "auto" the left-out samples say how much to allow for that; otherwise it is 0.
 
     See Also
     --------
@@ -154,6 +157,7 @@ class FisherLDA(ClassifierMixin, NamedFeaturesMixin, RowEstimator):
         self.n_components_ = len(ratios)
         self.shrinkage_ = found.shrinkage
         self.confidence_ = found.confidence
+        self.allowances_ = found.allowances
         self.eigenvalues_ = ratios / (1 + ratios)
         self.explained_variance_ratio_ = ratios / found.ratios.sum()
         self.within_variance_ = found.within_variance
@@ -162,7 +166,9 @@ class FisherLDA(ClassifierMixin, NamedFeaturesMixin, RowEstimator):
         return self
 
     def _migrate(self, state: dict[str, Any], version: int) -> dict[str, Any]:
-        return state | {"confidence_": 1.0} if version < 2 and "axes_" in state else state
+        if "axes_" not in state:
+            return state
+        return {"confidence_": 1.0, "allowances_": np.zeros(len(state["priors_"]))} | state
 
     @property
     def components_(self) -> np.ndarray:
@@ -184,7 +190,7 @@ class FisherLDA(ClassifierMixin, NamedFeaturesMixin, RowEstimator):
 
     def _class_scores(self, rows: np.ndarray) -> np.ndarray:
         scores = self._coordinates(rows, self.axes_) @ self.centroids_.T
-        scores += np.log(self.priors_) - np.vecdot(self.centroids_, self.centroids_) / 2
+        scores += np.log(self.priors_) + self.allowances_ - np.vecdot(self.centroids_, self.centroids_) / 2
         scores *= self.confidence_
         return scores
 

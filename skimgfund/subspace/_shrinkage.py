@@ -7,9 +7,9 @@ So each candidate is judged by how well it would classify each sample that had n
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import minimize_scalar
 from scipy.special import log_expit, softmax
 
+from skimgfund.subspace._calibration import Calibration, calibrate
 from skimgfund.subspace._classes import ClassScatter
 from skimgfund.subspace._left_out import LeftOut
 
@@ -30,15 +30,13 @@ _DECISIVE_EVIDENCE_PER_ROW = 0.06
 # Larger problems are judged on a part. These keep the choice to a fraction of a second.
 _MOST_ROWS = 1024
 _MOST_CLASSES = 128
-_LEAST_CONFIDENCE = 1e-6
-_CONFIDENCE_TOLERANCE = 0.02  # in its logarithm
 
 
 class Choice(NamedTuple):
     """An amount of shrinkage, and how well it does."""
 
     amount: float
-    confidence: float = 1.0  # the factor on the class scores that makes their probabilities honest
+    calibration: Calibration = Calibration()
     evidence: float = 0.0  # the log-probability of the left-out samples' classes, with the prior
     n_rows: int = 0  # how many it was judged on
 
@@ -65,10 +63,10 @@ def choose_shrinkage(scatter: ClassScatter) -> Choice:
         return choose_shrinkage(scatter.in_float64())  # Still less may be better, which float32 cannot tell.
 
     odds = np.exp(softmax(log_posterior) @ np.log(_ODDS))
-    confidence = _confidence(left_out, odds, scatter)
+    calibration = calibrate(left_out, odds, scatter)
     # The error of a covariance falls as the root of the number of samples, and the need to shrink it with that.
     odds *= np.sqrt(len(scatter.codes) / n_rows)
-    return Choice(_amount(odds), confidence, float(log_posterior.max()), len(left_out.codes))
+    return Choice(_amount(odds), calibration, float(log_posterior.max()), len(left_out.codes))
 
 
 def _amount(odds: float) -> float:
@@ -82,29 +80,6 @@ def _log_likelihood(left_out: LeftOut, ridge: float) -> float:
     margins /= left_out.weights @ np.abs(margins) or 1
     mean_logs = log_expit(np.outer(_SLOPES, margins)) @ left_out.weights
     return len(margins) * float(mean_logs.max())
-
-
-def _confidence(left_out: LeftOut, odds: float, scatter: ClassScatter) -> float:
-    """Return the factor on the class scores, at most 1, that gives left-out samples the best probabilities.
-
-    A Gaussian with a shrunk covariance takes hundreds of features for independent evidence, and is far too sure.
-    """
-    own, others = left_out.distances(odds * scatter.mean_within_variance)
-    log_priors = np.log(scatter.priors)
-    # The log-odds of each other class against the sample's own. The covariance is 1 + odds times too large here.
-    against = (own[:, np.newaxis] - others) * (1 + odds) / 2 + log_priors - log_priors[left_out.codes, np.newaxis]
-    strongest = against.max(axis=1)
-    highest = np.maximum(strongest, 0)
-    # By Laplace's rule of succession, a run without errors still leaves this chance of one.
-    doubt = 1 / (len(own) + 2)
-
-    def log_loss(log_factor: float) -> float:
-        factor = np.exp(log_factor)
-        totals = np.exp(-factor * highest) + np.exp(factor * (against - highest[:, np.newaxis])).sum(axis=1)
-        return left_out.weights @ (np.log(totals) + factor * (highest - doubt * strongest))
-
-    best = minimize_scalar(log_loss, bounds=(np.log(_LEAST_CONFIDENCE), 0), options={"xatol": _CONFIDENCE_TOLERANCE})
-    return float(np.exp(best.x))
 
 
 def _rows_to_judge(codes: np.ndarray) -> np.ndarray:

@@ -222,3 +222,25 @@ def test_separable_classes_of_2097_and_3_are_both_recalled(n_features, is_balanc
     queries[:, 0] += 10 * truth
     weights = 1 / np.bincount(y)[y] if is_balanced else None
     assert sg.FisherLDA().fit(X, y, weights).score(queries, truth) > 0.98
+
+
+@pytest.mark.parametrize("sizes", [(100, 3), (3, 40, 8), (1, 3, 40)])
+@pytest.mark.parametrize("is_balanced", [False, True])
+def test_a_class_of_3_is_recalled_among_3000_noisy_features(sizes, is_balanced):
+    random = np.random.default_rng(0)
+    # The means lie 20 apart, and noise alone puts the mean of three samples 32 from where it belongs.
+    means = 20 / np.sqrt(2) * np.eye(len(sizes), 3000)
+    y = np.repeat(np.arange(len(sizes)), sizes)
+    truth = np.repeat(np.flatnonzero(np.array(sizes) > 1), 100)
+    X, queries = (means[each] + random.standard_normal((len(each), 3000)) for each in (y, truth))
+    weights = 1 / np.bincount(y)[y] if is_balanced else None
+    assert sg.FisherLDA().fit(X, y, weights).score(queries, truth) > 0.95
+
+
+def test_only_automatic_shrinkage_on_unequal_classes_makes_allowances():
+    X, y = classes(60, 200, 3)
+    assert not sg.FisherLDA().fit(X, y).allowances_.any()
+    is_kept = (y > 0) | (np.arange(60) < 9)
+    assert not sg.FisherLDA(shrinkage=0.5).fit(X[is_kept], y[is_kept]).allowances_.any()
+    allowances = sg.FisherLDA().fit(X[is_kept], y[is_kept]).allowances_
+    assert_allclose(allowances / allowances[0], [1, 3 / 20, 3 / 20])
