@@ -7,6 +7,7 @@ import os
 import statistics
 import time
 import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from unittest import mock
@@ -88,6 +89,14 @@ def one_thread():
             yield
     finally:
         cv2.setNumThreads(before)
+
+
+def on_threads(peer, items):
+    """Run a peer on each item, with a pool of as many threads as it may use. `one_thread` makes that a plain loop."""
+    if cv2.getNumThreads() == 1:
+        return list(map(peer, items))
+    with ThreadPoolExecutor(cv2.getNumThreads()) as pool:
+        return list(pool.map(peer, items))
 
 
 def peak_bytes(call):

@@ -20,7 +20,7 @@ from sklearn.pipeline import make_pipeline
 
 import skimgfund as sg
 from benchmarks.course_cells import POINTS, cells_alone
-from benchmarks.harness import compare, data_folder, duration, megabytes, peak_bytes, photo, seconds, wang
+from benchmarks.harness import compare, data_folder, duration, megabytes, on_threads, peak_bytes, photo, seconds, wang
 from tools import drawn_scenes
 
 CHOICES = (3, 10, 30, 100, 400)
@@ -66,6 +66,18 @@ def otsu_and_watershed(image):
     return watershed(-distances, markers, mask=mask)
 
 
+def opencv_watershed(image):
+    """The same steps in OpenCV, whose watershed floods the image's own differences."""
+    gray = image if image.ndim == 2 else cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)
+    mask = cv2.threshold(cv2.GaussianBlur(gray, (0, 0), 1), 0, 255, cv2.THRESH_OTSU)[1]
+    distances = cv2.GaussianBlur(cv2.distanceTransform(mask, cv2.DIST_L2, 5), (0, 0), 1)
+    is_peak = (distances == cv2.dilate(distances, np.ones((11, 11)))) & (mask > 0)
+    cores = cv2.dilate(is_peak.view(np.uint8), np.ones((5, 5)))
+    markers = (cv2.connectedComponents(cores)[1] + 1) * ((cores > 0) | (mask == 0))
+    labels = cv2.watershed(cv2.cvtColor(mask, cv2.COLOR_GRAY2RGB), markers).clip(1).astype(np.uint16) - 1
+    return np.where(labels > 0, labels, cv2.dilate(labels, None) * (mask > 0))  # Its lines go back to the objects.
+
+
 def minima_and_watershed(image):
     """scikit-image's recipe for cells between walls, with its settings tuned on other drawn tissues."""
     gray = np.atleast_3d(image).mean(axis=2)
@@ -109,10 +121,14 @@ def speed():
     segmenter = sg.QuadtreeSegmenter()
     peer = cv2.ximgproc.segmentation.createGraphSegmentation()
     peer_name = "`ximgproc` graph segmentation"
-    enlarged = cv2.resize(sg.read_image(data_folder() / "wang" / "700.jpg"), (960, 540), interpolation=cv2.INTER_CUBIC)
-    for name, image in {"9 photographs tiled": photo(540, 960), "one photograph": enlarged}.items():
-        job = f"quadtree `predict`, 960 x 540 colour, {name}"
-        yield compare(job, partial(segmenter.predict, [image]), peer_name, partial(peer.processImage, image), 8)
+    for height, width in ((256, 256), (480, 640), (1080, 1920)):
+        image = photo(height, width)
+        job = f"`QuadtreeSegmenter` `predict`, {height} x {width}, colour"
+        yield compare(job, partial(segmenter.predict, [image]), peer_name, partial(peer.processImage, image), 2)
+
+    def regions_of_file(path):
+        small = cv2.resize(cv2.imread(path), (128, 128), interpolation=cv2.INTER_AREA)
+        return cv2.ximgproc.segmentation.createGraphSegmentation().processImage(small)
 
     paths = wang()[0][::10]
     pipeline = make_pipeline(sg.ImageResizer((128, 128)), segmenter)
@@ -120,10 +136,7 @@ def speed():
         "a Pipeline from 30 JPEG files to regions at 128 x 128",
         lambda: pipeline.fit(paths[:1]).predict(paths[:30]),
         f"`imread`, `resize` and {peer_name}",
-        lambda: [
-            peer.processImage(cv2.resize(cv2.imread(path), (128, 128), interpolation=cv2.INTER_AREA))
-            for path in paths[:30]
-        ],
+        partial(on_threads, regions_of_file, paths[:30]),
         1,
     )
 
@@ -131,21 +144,22 @@ def speed():
     files = sorted((data_folder() / "nuclei" / "images").iterdir())[1:40:2]
     field = np.tile(images[0], (8, 8))[:2048, :2048]
     objects = sg.ObjectSegmenter()
-    jobs = {
-        "`predict`, 20 images of nuclei": (objects.predict, images, otsu_and_watershed),
-        "`count`, the same as PNG files": (objects.count, files, lambda path: otsu_and_watershed(sg.read_image(path))),
-        "`predict`, 2,048 x 2,048 of nuclei": (objects.predict, [field], otsu_and_watershed),
-    }
-    for job, (ours, X, theirs) in jobs.items():
-        peer_call = partial(lambda theirs, X: list(map(theirs, X)), theirs, X)
-        yield compare(f"`ObjectSegmenter` {job}", partial(ours, X), "Otsu and `watershed`", peer_call, 2)
+    for name, recipe in {"scikit-image": otsu_and_watershed, "OpenCV": opencv_watershed}.items():
+        jobs = {
+            "`predict`, 20 images of nuclei": (objects.predict, images, recipe),
+            "`count`, the same as PNG files": (objects.count, files, lambda path, f=recipe: f(sg.read_image(path))),
+            "`predict`, 2,048 x 2,048 of nuclei": (objects.predict, [field], recipe),
+        }
+        for job, (ours, X, theirs) in jobs.items():
+            peer_call = partial(on_threads, theirs, X)
+            yield compare(f"`ObjectSegmenter` {job}", partial(ours, X), f"Otsu and a watershed, {name}", peer_call, 2)
 
     tissues, _ = drawn_tissues(20)
     yield compare(
         "`ObjectSegmenter` `predict`, 20 drawn tissues of 256 x 256",
         partial(sg.ObjectSegmenter("walls").predict, tissues),
         "`h_minima` and `watershed`",
-        lambda: list(map(minima_and_watershed, tissues)),
+        partial(on_threads, minima_and_watershed, tissues),
         1,
     )
 
@@ -239,7 +253,8 @@ def quality():
         "`ObjectSegmenter()`": sg.ObjectSegmenter().predict(images),
         "with `split_touching=False`": sg.ObjectSegmenter(split_touching=False).predict(images),
         "`QuadtreeSegmenter(split_touching=True)`": sg.QuadtreeSegmenter(split_touching=True).predict(images),
-        "Otsu and `watershed`": map(otsu_and_watershed, images),
+        "Otsu and a watershed, scikit-image": map(otsu_and_watershed, images),
+        "Otsu and a watershed, OpenCV": map(opencv_watershed, images),
     }
     scores = {name: list(map(sg.metrics.object_f1_score, truths, labels)) for name, labels in results.items()}
     yield from by_halves("nuclei", ["Object F1"], scores)

@@ -26,7 +26,8 @@ from skimgfund.segmentation._regions.pieces import connected_pieces
 _MOST_PIECES = 20  # for each label, on average; compression scatters every grey level over hundreds
 _N_LISTED = 5  # images that a warning names
 _WHAT_IS_MISSING = {
-    "ground": 'objects that stand out from a plain ground. For cells between walls, set separated_by="walls".',
+    "ground": "objects that stand out from a plain ground. For tiny ones, lower min_area; for cells between walls, "
+    'set separated_by="walls".',
     "walls": "a net of thin walls that are all bright or all dark.",
 }
 

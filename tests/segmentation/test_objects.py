@@ -228,3 +228,10 @@ def test_the_example_counts_the_cells_and_the_coins(run_example):
     assert_allclose(found["summary"]["found"], found["true_counts"], rtol=0.05)
     assert len(found["coins"]) == 24
     assert found["tissue_labels"].max() == pytest.approx(144, rel=0.05)
+
+
+def test_faint_objects_count_among_many_strong_ones():
+    rows, cols = np.indices((200, 200))
+    discs = np.hypot(rows % 40 - 20, cols % 40 - 20) < 9
+    image = 30 + discs * np.where(cols < 120, 180, 20) + np.random.default_rng(0).normal(0, 3, rows.shape)
+    assert sg.ObjectSegmenter().count([image])[0] == 25

@@ -30,13 +30,14 @@ _CLEAR = 5.0  # deviations of the noise around them
 _ISOLATION = 2.5  # times the departure around them
 _REACH = 0.75  # of a piece's radius; "around" is this far out, so as to clear a soft edge
 _FAINT = 0.3  # A piece with less than this share of the median's is haze or debris,
-_CERTAIN = 30.0  # unless it has this many deviations.
+_CERTAIN = 15.0  # unless it has this many deviations.
 
 _LIFT = 3.0  # pixels of depth that an object's mean departure is worth, since objects are fainter where they meet
 
 # An image does not suit if what is left beside the objects departs from the ground
 _TEXTURED = 2.0  # this many times as far as its noise would,
 _MOST_UNEXPLAINED = 0.15  # and makes up this share of all squared departures.
+_HOT = 30.0  # deviations; no pixel counts for more than this, or than the strongest object
 
 
 class _OnGround(NamedTuple):
@@ -185,7 +186,7 @@ def _suits(image: _OnGround, found: _Found, rounding: float, ignored_area: int) 
     areas = found.pieces.areas
     if np.count_nonzero(image.departure <= _ABOVE_NOISE * image.noise) < GROUND_SHARE * areas.sum():
         return False
-    ceiling = found.contrasts[found.is_distinct].max(initial=_CERTAIN * image.noise)  # against hot pixels
+    ceiling = found.contrasts[found.is_distinct].max(initial=_HOT * image.noise)
     energies = areas * found.pieces.means(np.square(np.minimum(image.departure, float(ceiling))))
     unexplained = energies[~found.is_distinct & (areas >= ignored_area)].sum()
     white_noise = _NOISE_GAIN * noise_level(image.planes[0, ..., np.newaxis])
