@@ -95,9 +95,9 @@ class CalibratedRidgeClassifier(ClassifierMixin, RowEstimator):
 
     Notes
     -----
-    Up to 2,000 samples, the fit is exact and every sample is held out once. With more, the setting is chosen on 2,000
-    of them, conjugate gradients solve for all of them, and one fold calibrates. Time and memory then grow linearly.
-    For `suspects_`, the left-out scores of the other folds are then estimated from that one.
+    Up to 2,000 samples, the fit is exact and every sample is held out once, together with its copies. With more, the
+    setting is chosen on 2,000 of them, conjugate gradients solve for all of them, and one fold calibrates. Time and
+    memory then grow linearly. For `suspects_`, the left-out scores of the other folds are then estimated from that one.
 
     References
     ----------

@@ -35,21 +35,23 @@ def ranks_in_class(codes: np.ndarray) -> np.ndarray:
     return ranks
 
 
-def _folds(codes: np.ndarray) -> list[np.ndarray]:
+def make_folds(codes: np.ndarray, firsts: np.ndarray) -> list[np.ndarray]:
     """Deal each class out evenly, in runs, so that shots of one burst mostly stay together.
 
     Leaving out single samples would put each one's own class at a disadvantage, the more so the smaller the class.
-    A class's only sample is never held out.
+    Each sample goes with its first copy, whose index is in `firsts`. A class's only sample is never held out.
     """
+    originals, original_of = np.unique(firsts, return_inverse=True)
+    codes = codes[originals]
     sizes = np.bincount(codes)[codes]
     n_folds = min(sizes.max(), _MOST_FOLDS)
     stagger = (codes + 1) * _GOLDEN_RATIO % 1  # so that the small classes do not all fall in the same folds
     numbers = ((ranks_in_class(codes) + stagger) / sizes * n_folds).astype(int)
-    return [np.flatnonzero((numbers == number) & (sizes > 1)) for number in range(n_folds)]
+    return [np.flatnonzero(((numbers == number) & (sizes > 1))[original_of]) for number in range(n_folds)]
 
 
 def _fold_of_every_class(codes: np.ndarray) -> np.ndarray:
-    """Return the first run of each class that has more than one sample. Any one of `_folds` may lack the rare ones."""
+    """Return the first run of each class that has more than one sample. Any one fold may lack the rare ones."""
     sizes = np.bincount(codes)[codes]
     return np.flatnonzero((ranks_in_class(codes) * _MOST_FOLDS < sizes) & (sizes > 1))
 
@@ -58,14 +60,15 @@ def _indicators(codes: np.ndarray, n_classes: int, dtype: np.dtype) -> np.ndarra
     return (codes[:, np.newaxis] == np.arange(n_classes)).astype(dtype)
 
 
-def solve_exactly(products: np.ndarray, codes: np.ndarray, n_classes: int, alpha: float) -> Solution:
+def solve_exactly(
+    products: np.ndarray, codes: np.ndarray, n_classes: int, alpha: float, folds: list[np.ndarray]
+) -> Solution:
     """Solve from `K`. One inverse gives every fold's held-out scores in closed form, as it does leave-one-out's."""
     indicators = _indicators(codes, n_classes, products.dtype)
     system = products + 1
     system[np.diag_indices_from(system)] += alpha
     inverse = np.linalg.inv(system)
     dual = inverse @ indicators
-    folds = _folds(codes)
     scores = [indicators[fold] - np.linalg.solve(inverse[np.ix_(fold, fold)], dual[fold]) for fold in folds]
     return Solution(dual, np.concatenate(folds), np.concatenate(scores))
 

@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from skimgfund.classification._calibration import Calibration, calibrate
-from skimgfund.classification._ridge import Solution, ranks_in_class, solve_exactly
+from skimgfund.classification._copies import first_copies
+from skimgfund.classification._ridge import Solution, make_folds, ranks_in_class, solve_exactly
 
 # The first suited scenes, flowers and 32-pixel objects. The others are for cleaner sets, and for noisier labels.
 ALPHAS = (0.2, 0.02, 2.0)
@@ -55,12 +56,17 @@ def choose_setting(
     class_sizes = np.bincount(codes)
     group_products = [group @ group.T for group in groups]
 
-    def attempt(group_weights: np.ndarray, alpha: float) -> Trial:
+    def weighted_products(group_weights: np.ndarray) -> np.ndarray:
         products = np.zeros((len(codes), len(codes)))
         for weight, group in zip(group_weights, group_products, strict=True):
             products += weight**2 * group
         products /= products.diagonal().mean() or 1
-        solution = solve_exactly(products, codes, len(class_sizes), alpha)
+        return products
+
+    folds = make_folds(codes, first_copies(weighted_products(weightings[0]), codes))
+
+    def attempt(group_weights: np.ndarray, alpha: float) -> Trial:
+        solution = solve_exactly(weighted_products(group_weights), codes, len(class_sizes), alpha, folds)
         calibration = calibrate(solution.scores, codes[solution.held_out], class_sizes, alpha)
         return Trial(group_weights, alpha, solution, calibration)
 

@@ -1,11 +1,13 @@
 """Reading masks as users have them: numbers or colours, in arrays or files, whole or scribbled."""
 
+import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from PIL import Image
 
 from skimgfund._core.collection import ImageShape, alpha_of, as_array, resolve_shape
 from skimgfund._core.files.page import Decoding
@@ -27,6 +29,7 @@ class Mask:
     labels: list[Label]
     dtype: np.dtype
     is_color: bool
+    palette: dict[Label, Label]  # the colour of each label, where those are a palette's indices
 
     def numbered(self, classes: Sequence[Label]) -> Runs:
         """Return the runs with each label's position among the classes, which must include it."""
@@ -45,10 +48,25 @@ def class_values(masks: Sequence[Mask]) -> np.ndarray:
     labels = {label for mask in masks for label in mask.labels}
     if len(labels) > MAX_CLASSES:
         raise ValueError(f"The masks hold {len(labels)} values in all, past the limit of {MAX_CLASSES} classes.")
+    _check_palettes(masks)
     dtype = np.result_type(*{mask.dtype for mask in masks})
     if any(mask.is_color for mask in masks):
         return np.array(sorted(label if isinstance(label, tuple) else (label,) * 3 for label in labels), dtype)
     return np.array(sorted(labels), dtype)
+
+
+def _check_palettes(masks: Sequence[Mask]) -> None:
+    """Refuse palettes that disagree, as they do when a tool gives each file only the colours that it uses."""
+    seen: dict[Label, tuple[int, Label]] = {}
+    for position, mask in enumerate(masks):
+        for index, color in mask.palette.items():
+            first, first_color = seen.setdefault(index, (position, color))
+            if color != first_color:
+                raise ValueError(
+                    f"The palette index {index} is the colour {first_color} in mask {first}, but {color} in mask "
+                    f"{position}. Pass each mask as PIL.Image.open(path).convert('RGB') to go by the colours, or as "
+                    "numpy.asarray(PIL.Image.open(path)) to go by the indices."
+                )
 
 
 def listed_masks(y: Any, n_images: int) -> list[Any]:
@@ -78,11 +96,23 @@ def read_mask(item: Any, shape: tuple[int, ...], unlabeled: Unlabeled, image_sha
             "Its mask holds fractions or NaN, as after a resize that interpolates. A mask must hold whole numbers, "
             "with the value of `unlabeled` where the class is not known."
         )
-    values, codes = np.unique(runs.values, axis=0 if pixels.ndim == 3 else None, return_inverse=True)
+    values, firsts, codes = np.unique(
+        runs.values, axis=0 if pixels.ndim == 3 else None, return_index=True, return_inverse=True
+    )
     ignored = np.array(-1 if unlabeled is None else unlabeled)
     is_kept = (values.reshape(len(values), -1) != ignored).any(axis=1) | (unlabeled is None)
     runs = replace(runs, values=np.where(is_kept, np.cumsum(is_kept) - 1, -1)[codes.ravel()])
-    return Mask(runs, list(map(as_label, values[is_kept])), pixels.dtype, pixels.ndim == 3)
+    labels = list(map(as_label, values[is_kept]))
+    colors = _palette_colors(item, runs.starts[firsts[is_kept]]) if pixels.ndim == 2 else []
+    return Mask(runs, labels, pixels.dtype, pixels.ndim == 3, dict(zip(labels, colors, strict=False)))
+
+
+def _palette_colors(item: Any, places: np.ndarray) -> list[Label]:
+    """Return the colours at flat positions of a mask of numbers, or none if it has no palette."""
+    if not isinstance(item, str | os.PathLike | Image.Image):
+        return []
+    shown = as_array(item, Decoding(keep_alpha=True))
+    return [as_label(color[:3]) for color in shown.reshape(-1, shown.shape[2])[places]] if shown.ndim == 3 else []
 
 
 def _mask_pixels(item: Any, shape: tuple[int, ...], image_shape: ImageShape) -> np.ndarray:
@@ -101,8 +131,16 @@ def _mask_pixels(item: Any, shape: tuple[int, ...], image_shape: ImageShape) -> 
     if pixels.shape[2:] in ((), (1,)):
         return pixels.reshape(shape[:2])
     alpha = alpha_of(item)
+    if alpha is None:
+        return pixels
+    is_painted = alpha > 0
+    if not is_painted.all() and (is_painted & ~pixels[..., :3].any(axis=2)).any():
+        raise ValueError(
+            "Its mask is partly black and partly transparent, which both count as 0. Paint that class in another "
+            "colour, or flatten the mask on a background."
+        )
     # Where a painted layer is transparent, its colour is whatever the tool left there.
-    return pixels if alpha is None else pixels[..., :3] * (alpha > 0)[..., np.newaxis]
+    return pixels[..., :3] * is_painted[..., np.newaxis]
 
 
 def check_mask_size(mask: tuple[int, ...], image: tuple[int, ...]) -> None:

@@ -28,10 +28,11 @@ def ridge_scores(rows, codes, train, alpha):
 @given(st.lists(st.integers(1, 14), min_size=2, max_size=4))
 def test_held_out_scores_equal_those_of_refitting(sizes):
     rows, codes = clouds(sizes, n_features=9)
-    solution = _ridge.solve_exactly(rows @ rows.T, codes, len(sizes), 0.7)
+    folds = _ridge.make_folds(codes, np.arange(len(codes)))
+    solution = _ridge.solve_exactly(rows @ rows.T, codes, len(sizes), 0.7, folds)
     assert_array_equal(np.sort(solution.held_out), np.flatnonzero(np.array(sizes)[codes] > 1))
     expected = []
-    for fold in _ridge._folds(codes):
+    for fold in folds:
         train = np.delete(np.arange(len(codes)), fold)
         assert len(set(codes[train])) == len(sizes)
         expected.append(ridge_scores(rows, codes, train, 0.7)[fold])
@@ -77,6 +78,16 @@ def test_confidence_matches_accuracy(per_class):
     rows, codes = clouds([1000] * 3, seed=1)
     assert 0.7 < model.score(rows, codes) == pytest.approx(model.predict_proba(rows).max(axis=1).mean(), abs=0.05)
     assert_allclose(model.predict_proba(rows), softmax(rows @ model.coef_.T + model.intercept_, axis=1))
+
+
+@pytest.mark.parametrize("noise", [0, 0.3])
+def test_copies_do_not_vouch_for_each_other(noise):
+    rows, codes = clouds([40] * 3)
+    random = np.random.default_rng(0)
+    order = random.permutation(np.tile(np.arange(120), 3))
+    model = sg.CalibratedRidgeClassifier().fit(rows[order] + random.normal(0, noise, (360, 200)), codes[order])
+    rows, codes = clouds([1000] * 3, seed=1)
+    assert model.score(rows, codes) == pytest.approx(model.predict_proba(rows).max(axis=1).mean(), abs=0.08)
 
 
 def test_four_samples_do_not_justify_certainty():

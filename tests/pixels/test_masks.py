@@ -44,6 +44,23 @@ def test_files_give_what_their_arrays_give(suffix, tmp_path):
         assert_array_equal(predicted(tmp_path / f"mask.{suffix}"), predicted(expected))
 
 
+def test_palettes_that_disagree_are_refused():
+    masks = [Image.fromarray(MASK), Image.fromarray(np.uint8([0, 2, 1])[MASK])]
+    masks[0].putpalette(COLORS.ravel().tolist())
+    masks[1].putpalette(COLORS[[0, 2, 1]].ravel().tolist())
+    with pytest.raises(ValueError, match=r"index 1 is the colour \(0, 200, 0\) in mask 0, but \(255, 0, 0\) in mask 1"):
+        fitted([IMAGE] * 2, masks)
+    assert fitted([IMAGE] * 2, [mask.convert("RGB") for mask in masks]).score([IMAGE], [COLORS[MASK]]) > 0.95
+    assert len(fitted([IMAGE] * 2, [masks[0]] * 2).classes_) == 3
+
+
+def test_black_strokes_on_a_transparent_layer_are_refused():
+    opacity = np.uint8(255) * (np.indices(MASK.shape)[0] % 8 == 0)
+    with pytest.raises(ValueError, match="partly black and partly transparent"):
+        predicted(Image.fromarray(np.dstack([COLORS[MASK], opacity])), unlabeled=0)
+    assert_array_equal(predicted(Image.fromarray(COLORS[MASK]).convert("RGBA")), predicted(COLORS[MASK]))
+
+
 def test_grey_masks_may_be_saved_as_colour():
     gray = MASK * 100
     model = fitted([IMAGE], [gray])
