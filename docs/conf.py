@@ -3,6 +3,8 @@
 import sys
 from pathlib import Path
 
+from sphinx_gallery.sorting import ExplicitOrder
+
 import skimgfund
 from skimgfund._kernels.notice import NOTICE
 
@@ -43,6 +45,17 @@ plot_html_show_formats = False
 plot_html_show_source_link = False
 plot_rcparams = {"figure.constrained_layout.use": True, "savefig.bbox": "tight"}
 
+LESSONS = [
+    "corners",
+    "blobs",
+    "split_and_merge",
+    "color_search",
+    "eigenfaces",
+    "fisher_lda",
+    "integral_images",
+    "eigenpatches",
+]
+
 # A script is run again only when it has changed. Delete docs/gallery and docs/_build
 # to run them all.
 sphinx_gallery_conf = {
@@ -50,7 +63,11 @@ sphinx_gallery_conf = {
     "gallery_dirs": "gallery",
     "filename_pattern": r"\.py$",
     "ignore_pattern": r"quickstart\.py$",  # It is `make demo`, and draws nothing.
-    "within_subsection_order": "FileNameSortKey",
+    "copyfile_regex": r"index\.rst",  # Our own first page puts the lessons first.
+    "within_subsection_order": ExplicitOrder(
+        [*(f"{name}.py" for name in LESSONS), "*"]
+    ),
+    "thumbnail_size": (480, 336),
     "capture_repr": (),  # A cell that ends in a plot would print its axes.
     "reference_url": {"skimgfund": None},  # Names in the code link to the reference.
     "download_all_examples": False,
