@@ -22,7 +22,8 @@ extensions = [
     "sphinx.ext.autosummary",
     "sphinx_gallery.gen_gallery",
 ]
-exclude_patterns = ["_build", "_templates"]
+# The gallery's first page includes that of the lessons.
+exclude_patterns = ["_build", "_templates", "gallery/lessons/index.rst"]
 templates_path = ["_templates"]
 default_role = "code"
 html_theme = "furo"
@@ -36,8 +37,9 @@ myst_heading_anchors = 3
 autodoc_typehints = "none"
 numpydoc_show_class_members = False
 numpydoc_class_members_toctree = False
-# Inherited docstrings link to labels in scikit-learn's own manual.
-suppress_warnings = ["ref.ref"]
+# Inherited docstrings link to labels in scikit-learn's own manual, and `minigallery`
+# warns that it takes only paths.
+suppress_warnings = ["ref.ref", "sphinx_gallery.config"]
 
 # The figure that opens a page is drawn by its script in docs/figures.
 plot_formats = [("png", 160)]
