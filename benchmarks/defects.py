@@ -4,6 +4,7 @@ from functools import cache, partial
 
 import cv2
 import numpy as np
+from skimage import data
 from sklearn.metrics import roc_auc_score
 from sklearn.pipeline import make_pipeline
 
@@ -131,11 +132,48 @@ def robustness():
             }
 
 
+def spoiled(tile, kind, random):
+    """The tile with a hairline, a dark patch, a blurred patch or a dark spot."""
+    tile = tile.copy()
+    row, col = random.integers(15, 45, 2)
+    patch = np.s_[row : row + 22, col : col + 22]
+    if kind == 0:
+        level = int(tile[row, col]) + (70 if tile[row, col] < 110 else -70)
+        cv2.line(tile, (col, row), (col + 25, row + random.integers(-12, 12)), level, 1, cv2.LINE_AA)
+    elif kind == 1:
+        tile[patch] = 0.55 * tile[patch]
+    elif kind == 2:
+        tile[patch] = cv2.GaussianBlur(tile, (0, 0), 4)[patch]
+    else:
+        cv2.circle(tile, (col + 8, row + 8), 5, 15, -1, cv2.LINE_AA)
+    return tile
+
+
+def surfaces():
+    """scikit-image's textures, each cut into 49 tiles that do not overlap. 29 of them train."""
+    random = np.random.default_rng(0)
+    for name in ("brick", "grass", "gravel"):
+        tiles = getattr(data, name)()[:511, :511].reshape(7, 73, 7, 73).swapaxes(1, 2).reshape(-1, 73, 73)
+        train, good = np.split(random.permutation(tiles), [29])
+        queries = [*good, *(spoiled(tile, kind, random) for kind in range(4) for tile in good)]
+        ours, theirs = (
+            np.split(find_maps(train, queries).max(axis=(1, 2)), [len(good)]) for find_maps in (our_maps, gaussian_maps)
+        )
+        yield {
+            "Surface, with drawn defects": name,
+            "Area under ROC": f"{area(*ours):.3f}",
+            "The peer": f"{area(*theirs):.3f}",
+            "Good rejected": f"{np.mean(ours[0] > 0):.1%}",
+            "Defective rejected": f"{np.mean(ours[1] > 0):.1%}",
+        }
+
+
 def quality():
     yield from compared("`DefectDetector`", our_maps)
     yield from compared("A Gaussian for each cell", gaussian_maps, has_threshold=False)
     yield from compared("`pretrained=True`", partial(our_maps, pretrained=True))
     yield from robustness()
+    yield from surfaces()
 
 
 def nearest_patch(network, bank, image):
