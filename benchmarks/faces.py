@@ -15,9 +15,12 @@ from sklearn.metrics.cluster import pair_confusion_matrix
 import skimgfund as sg
 from benchmarks.harness import compare, data_folder, duration, megabytes, peak_bytes, seconds
 from benchmarks.recognition import choose
+from skimgfund.recognition import group_faces
 
 N_SPLITS = 3
-ALBUM_DISTANCE = 0.9
+N_GALLERIES = 12
+N_TURNED_GALLERIES = 4
+TILE = 250  # the side of a photograph of `lfw`
 
 
 @cache
@@ -126,19 +129,6 @@ def our_splits(features, labels, each, strangers=0.0, **settings):
     return np.mean(rates, axis=0)
 
 
-def album_row(title, points, labels):
-    clustering = AgglomerativeClustering(None, metric="cosine", linkage="average", distance_threshold=ALBUM_DISTANCE)
-    groups = clustering.fit_predict(points)
-    (_, wrongly_joined), (wrongly_parted, joined) = pair_confusion_matrix(labels, groups)
-    return {
-        "Album without labels": title,
-        "Groups": groups.max() + 1,
-        "Pairs in a group that are one person": f"{joined / (joined + wrongly_joined):.1%}",
-        "Pairs of one person that share a group": f"{joined / (joined + wrongly_parted):.1%}",
-        "Adjusted Rand index": f"{adjusted_rand_score(labels, groups):.2f}",
-    }
-
-
 def naming_rows():
     paths, labels = lfw()
     # The first two steps learn nothing, so their result serves every split.
@@ -164,14 +154,95 @@ def naming_rows():
         row[f"Named, {each} a person"] = f"{named.mean():.1%}"
     yield row
 
-    for title, part in {**halves, "10 of the other 48": (labels % 2 == 1) & (labels < 20)}.items():
-        part = part & features.any(axis=1)
-        yield album_row(title, features[part], labels[part])
+
+def default_threshold_rows():
+    """Galleries of the held-out people, with no threshold given. The rest of those people are the strangers."""
+    paths, labels = (each[lfw()[1] % 2 == 1] for each in lfw())
+    aligner = sg.make_face_pipeline(detect=True)[0]
+    faces = aligner.transform(paths)
+    has_face = faces.any(axis=(1, 2))
+    for n_people, each in ((10, 5), (10, 1), (1, 5), (1, 1)):
+        rates = []
+        named_sideways = []
+        for seed in range(N_GALLERIES):
+            is_friend = np.isin(labels, np.random.default_rng(seed).permutation(np.unique(labels))[:n_people])
+            train = choose(labels, each, seed) & is_friend
+            test = is_friend & ~train
+            model = sg.make_face_pipeline(detect=True)[1:].fit(list(faces[train & has_face]), labels[train & has_face])
+            table = model.identify(faces)
+            is_known = has_face & (table["status"] == "known")
+            is_named = is_known & (table["label"] == labels)
+            rates.append((is_known[~is_friend].mean(), is_known[test].mean(), is_named[test].mean()))
+            if (n_people, each) == (10, 5) and seed < N_TURNED_GALLERIES:
+                turned = [np.rot90(sg.read_image(path), 1 + 2 * (i % 2)) for i, path in enumerate(paths[test])]
+                found = aligner.transform(turned)
+                named_sideways.append(np.mean(found.any(axis=(1, 2)) & (model.predict(found) == labels[test])))
+        strangers, friends, named = np.mean(rates, axis=0)
+        yield {
+            "No threshold given": f"{n_people} enrolled, with {each} each",
+            "Strangers known": f"{strangers:.1%}",
+            "In the worst gallery": f"{max(rates)[0]:.1%}",
+            "Friends known": f"{friends:.1%}",
+            "and rightly named": f"{named:.1%}",
+            "On their side, `predict`": f"{np.mean(named_sideways):.1%}" if named_sideways else "",
+        }
+
+
+def album_scores(paths, labels, seed):
+    """Group pictures of three photographs side by side. Bystanders are not scored; a missed face is a group of one."""
+    order = np.random.default_rng(seed).permutation(len(paths))
+    trios = np.array_split(order, range(3, len(order), 3))
+    album = [np.hstack([sg.read_image(path) for path in paths[trio]]) for trio in trios]
+    table = group_faces(album)
+    centers = table[["row", "col"]].to_numpy() + table[["height", "width"]].to_numpy() / 2
+    table["photo"] = order[3 * table["image"] + (centers[:, 1] // TILE).astype(int)]
+    table["offset"] = np.linalg.norm(centers % TILE - TILE / 2, axis=1)
+    named = table[table["offset"] < TILE / 5].sort_values("offset").drop_duplicates("photo")
+    groups = -1 - np.arange(len(paths))
+    groups[named["photo"]] = named["person"]
+    (_, wrongly_joined), (wrongly_parted, joined) = pair_confusion_matrix(labels, groups)
+    return (
+        joined / (joined + wrongly_joined),
+        joined / (joined + wrongly_parted),
+        adjusted_rand_score(labels, groups),
+        adjusted_rand_score(labels[named["photo"]], named["person"]),
+        adjusted_rand_score(labels, clustered_by_hand(paths)),
+    )
+
+
+def clustered_by_hand(paths):
+    """scikit-learn's average linkage on our features of each photograph's main face, cut at a fixed distance."""
+    rows = sg.make_face_pipeline(detect=True)[:-1].transform(paths)
+    has_face = rows.any(axis=1)
+    groups = -1 - np.arange(len(paths))
+    clustering = AgglomerativeClustering(None, metric="cosine", linkage="average", distance_threshold=0.9)
+    groups[has_face] = clustering.fit_predict(rows[has_face])
+    return groups
+
+
+def album_rows():
+    paths, labels = lfw()
+    for n_people in (30, 10):
+        scores = []
+        for seed in range(N_SPLITS):
+            chosen = np.isin(labels, np.random.default_rng(seed).permutation(np.unique(labels)[1::2])[:n_people])
+            scores.append(album_scores(paths[chosen], labels[chosen], seed))
+        precision, recall, index, among_found, by_hand = np.mean(scores, axis=0)
+        yield {
+            "`group_faces`": f"{n_people} of the other 48",
+            "Pairs in a group that are one person": f"{precision:.1%}",
+            "Pairs of one person that share a group": f"{recall:.1%}",
+            "Adjusted Rand index": f"{index:.2f}",
+            "Among the faces found": f"{among_found:.2f}",
+            "`AgglomerativeClustering`": f"{by_hand:.2f}",
+        }
 
 
 def quality():
     yield from landmark_rows()
     yield from naming_rows()
+    yield from default_threshold_rows()
+    yield from album_rows()
 
 
 def scaling():

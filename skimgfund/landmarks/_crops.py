@@ -32,7 +32,7 @@ def cut_crops(image: np.ndarray, matrices: np.ndarray) -> np.ndarray:
     gray = to_gray(image)[..., np.newaxis]
     crops = np.empty((len(matrices), CROP_SIDE, CROP_SIDE, 1), np.float32)
     for crop, matrix in zip(crops, matrices, strict=True):
-        antialias = max(matrix[0, 0], matrix[1, 1]) > _HARMLESS_SHRINKAGE
+        antialias = np.hypot(*matrix[:2, :2]).max() > _HARMLESS_SHRINKAGE
         crop[:] = warp_patches(gray, matrix[np.newaxis], crop.shape[:2], antialias=antialias)[0]
     return crops
 

@@ -2,6 +2,7 @@
 
 from skimgfund.recognition._aligner import FaceAligner
 from skimgfund.recognition._features import FaceFeatureTransformer
+from skimgfund.recognition._grouping import group_faces
 from skimgfund.recognition._pipeline import FacePipeline
 from skimgfund.recognition._recipes import make_face_pipeline
 from skimgfund.recognition._recognizers import EigenfaceRecognizer, FisherfaceRecognizer
@@ -12,5 +13,6 @@ __all__ = [
     "FaceFeatureTransformer",
     "FacePipeline",
     "FisherfaceRecognizer",
+    "group_faces",
     "make_face_pipeline",
 ]

@@ -2,7 +2,7 @@
 
 import copy
 import math
-from collections.abc import Callable
+from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
@@ -17,39 +17,49 @@ from skimgfund._core.collection import ImageShape
 from skimgfund._core.geometry import apply_matrix
 from skimgfund._core.limits import check_output_size
 from skimgfund._core.outputs import OUTPUT_REMEDY, image_table, like_input
-from skimgfund._core.parameters import BOOLEAN, NONE, Rule, integer, one_of, tuple_of
+from skimgfund._core.parameters import BOOLEAN, CALLABLE, NONE, Rule, integer, one_of, tuple_of
 from skimgfund._core.threads import run_tasks, thread_count
 from skimgfund.detection import EigenpatchDetector, load_face_detector
 from skimgfund.landmarks import IMAGES_AT_ONCE
 from skimgfund.metrics import BOX_COLUMNS
 from skimgfund.recognition._alignment import align_face
 from skimgfund.recognition._face_model import LANDMARK_NAMES, face_cascade
-from skimgfund.recognition._heads import (
-    Head,
-    find_heads,
+from skimgfund.recognition._heads import Found, Head, Search, find_heads
+from skimgfund.recognition._main_face import (
     find_main_face,
     find_main_face_eagerly,
+    most_prominent,
     portrait_heads,
     portrait_side,
     read_portrait,
 )
+from skimgfund.recognition._other_detectors import FindBoxes, search_with_function
+from skimgfund.recognition._searches import search_with_detector
 
 LANDMARK_COLUMNS = [f"{name}_{axis}" for name in LANDMARK_NAMES for axis in ("row", "col")]
 
+_DETECTOR = Rule(lambda value: isinstance(value, EigenpatchDetector), "a fitted EigenpatchDetector")
 _SIDE = integer(8, 2048)
 _PORTRAITS_PER_TASK = 32
 _PORTRAITS_AT_ONCE = 128  # Each may hold a few megabytes.
 
 
+def _main_face_by_function(find_boxes: FindBoxes, image: np.ndarray) -> Found:
+    return most_prominent(search_with_function(find_boxes, image), image.shape)
+
+
 class FaceAligner(ImageOutputMixin, StatelessEstimator):
     """Find faces and their landmarks in photographs, and turn each face upright at one size.
 
-    It uses models that come with the package, and needs no `fit`.
+    It uses models that come with the package, and needs no `fit`. A photograph with no clear upright face is also
+    searched on either side and upside down. Boxes and landmarks always refer to the photograph as it was given.
 
     Parameters
     ----------
-    detector : EigenpatchDetector, optional
-        A fitted detector whose boxes frame the whole head; by default `load_face_detector()`.
+    detector : EigenpatchDetector or callable, optional
+        By default `load_face_detector()`. A fitted detector must frame the whole head, as that one does. A function
+        may frame faces in any way. It gets one uint8 RGB array at a time, and returns (row, col, height, width) for
+        each face, with or without a score after it; or a table with those columns.
     size : int or (int, int), default=(96, 72)
         Height and width of an aligned face.
     mode : {"gray", "rgb"}, default="gray"
@@ -72,7 +82,8 @@ class FaceAligner(ImageOutputMixin, StatelessEstimator):
     Notes
     -----
     The main face of a photograph is the one with the largest `side * exp(-2 * d**2)`, where `d` is the distance of
-    its box from the centre: 0 in the middle and 1 in a corner. Left and right are as displayed.
+    its box from the centre: 0 in the middle and 1 in a corner. Left and right are as displayed once the face is
+    upright.
 
     Examples
     --------
@@ -84,7 +95,7 @@ class FaceAligner(ImageOutputMixin, StatelessEstimator):
 
     _level = "linear"
     _rules = {
-        "detector": NONE | Rule(lambda value: isinstance(value, EigenpatchDetector), "a fitted EigenpatchDetector"),
+        "detector": NONE | _DETECTOR | CALLABLE,
         "size": _SIDE | tuple_of(2, _SIDE),
         "mode": one_of("gray", "rgb"),
         "elastic": BOOLEAN,
@@ -92,7 +103,7 @@ class FaceAligner(ImageOutputMixin, StatelessEstimator):
 
     def __init__(
         self,
-        detector: EigenpatchDetector | None = None,
+        detector: EigenpatchDetector | FindBoxes | None = None,
         *,
         size: int | tuple[int, int] = (96, 72),
         mode: str = "gray",
@@ -110,35 +121,47 @@ class FaceAligner(ImageOutputMixin, StatelessEstimator):
         self.verbose = verbose
 
     def __sklearn_clone__(self) -> "FaceAligner":
-        # The detector is a fitted model that this step only uses. A plain clone would forget its training.
-        twin = super().__sklearn_clone__()
-        twin.detector = copy.copy(self.detector)
-        return twin
+        # This step only uses its detector. A plain clone would forget a training, or fail on a function's C objects.
+        detector = self.detector if callable(self.detector) else copy.copy(self.detector)
+        return type(self)(**self.get_params(deep=False) | {"detector": detector})
 
     def _size(self) -> tuple[int, int]:
         height, width = np.broadcast_to(self.size, 2).tolist()
         return height, width
 
-    def _detector(self) -> EigenpatchDetector:
+    def _detector(self) -> EigenpatchDetector | FindBoxes:
         if self.detector is None:
             return load_face_detector()
-        check_is_fitted(self.detector)
+        if isinstance(self.detector, EigenpatchDetector):
+            check_is_fitted(self.detector)
         return self.detector
 
-    def _find_heads(self, images: Batch, search: Callable[[np.ndarray], np.ndarray]) -> list[list[Head]]:
+    def _find_heads(self, images: Batch, search: Search) -> list[list[Head]]:
         return images.map(partial(find_heads, search=search, size=self._size(), gray=self.mode == "gray"))
+
+    @serial_blas()
+    def _find_all_heads(self, images: Batch) -> list[list[Head]]:
+        detector = self._detector()
+        if isinstance(detector, EigenpatchDetector):
+            return self._find_heads(images, partial(search_with_detector, detector))
+        return self._find_heads(images, partial(search_with_function, detector))
+
+    def _find_one_head(self, images: Batch, search: Search) -> list[Head | None]:
+        return [heads[0] if heads else None for heads in self._find_heads(images, search)]
 
     @serial_blas()
     def _find_main_heads(self, images: Batch) -> list[Head | None]:
         detector = self._detector()
+        if not isinstance(detector, EigenpatchDetector):
+            return self._find_one_head(images, partial(_main_face_by_function, detector))
         if self.detector is not None:
-            return [each[0] if each else None for each in self._find_heads(images, partial(find_main_face, detector))]
+            return self._find_one_head(images, partial(find_main_face, detector))
         heads = self._portrait_heads(images, detector)
         undecided = np.flatnonzero([head is None for head in heads])
         if len(undecided):
-            found = self._find_heads(images.take(undecided), partial(find_main_face_eagerly, detector))
-            for index, each in zip(undecided, found, strict=True):
-                heads[index] = each[0] if each else None
+            found = self._find_one_head(images.take(undecided), partial(find_main_face_eagerly, detector))
+            for index, head in zip(undecided, found, strict=True):
+                heads[index] = head
         return heads
 
     def _portrait_heads(self, images: Batch, detector: EigenpatchDetector) -> list[Head | None]:
@@ -202,26 +225,29 @@ class FaceAligner(ImageOutputMixin, StatelessEstimator):
             faces[positions] = self._align(heads, self._landmarks(heads))
         return like_input(faces, X)
 
-    def _all_faces(self, X: Any, *, align: bool) -> tuple[pd.DataFrame, np.ndarray]:
-        tables = []
-        faces = [self._blank_faces(0)]
+    def _faces_in_parts(self, X: Any, *, align: bool) -> Iterator[tuple[pd.DataFrame, np.ndarray]]:
+        """Yield the table and the aligned faces of one run of the photographs after another."""
         for start, part in self._images(X).parts(IMAGES_AT_ONCE):
-            found = self._find_heads(part, self._detector().detect_image)
+            found = self._find_all_heads(part)
             heads = [head for each in found for head in each]
             landmarks = self._landmarks(heads)
             table = self._box_table(found)
             table["image"] += start
             table[LANDMARK_COLUMNS] = landmarks.reshape(len(heads), len(LANDMARK_COLUMNS))
-            tables.append(table)
-            if align:
-                faces.append(self._align(heads, landmarks))
+            yield table, self._align(heads if align else [], landmarks)
+
+    def _all_faces(self, X: Any, *, align: bool) -> tuple[pd.DataFrame, np.ndarray]:
+        tables, faces = zip(*self._faces_in_parts(X, align=align), strict=True)
         return pd.concat(tables, ignore_index=True), np.concatenate(faces)
 
     def _box_table(self, found: list[list[Head]]) -> pd.DataFrame:
         """Return the table that the detector gives."""
         records = [np.reshape([head.detection for head in heads], (-1, 5)) for heads in found]
         table = image_table(records, dict.fromkeys([*BOX_COLUMNS, "score"], float))
-        table["probability"] = self._detector().probability(table["score"])
+        detector = self._detector()
+        table["probability"] = (
+            detector.probability(table["score"]) if isinstance(detector, EigenpatchDetector) else np.nan
+        )
         return table
 
     def detect(self, X: Any) -> pd.DataFrame:
@@ -236,7 +262,8 @@ class FaceAligner(ImageOutputMixin, StatelessEstimator):
         -------
         DataFrame
             One row a face: the columns of `EigenpatchDetector.detect`, then `left_eye_row`, `left_eye_col`, and the
-            same for `right_eye`, `nose`, `left_mouth` and `right_mouth`.
+            same for `right_eye`, `nose`, `left_mouth` and `right_mouth`. With a function for a detector,
+            `probability` is NaN, and so is `score` unless the function gives it.
         """
         return self._all_faces(X, align=False)[0]
 

@@ -25,6 +25,12 @@ def eye_distance(size: tuple[int, int]) -> float:
     return math.sqrt(size[0] * size[1]) / _EYE_DISTANCES_PER_SIDE
 
 
+def tilts(landmarks: np.ndarray) -> np.ndarray:
+    """Return how many degrees anticlockwise from upright each face is, for landmarks (n, 5, 2)."""
+    matrices = fit_matrix(TEMPLATE, landmarks)
+    return np.degrees(np.arctan2(matrices[:, 1, 0], matrices[:, 0, 0]))
+
+
 @lru_cache(maxsize=4)
 def aligned_landmarks(size: tuple[int, int]) -> np.ndarray:
     """Return the places (5, 2) of the landmarks in an aligned face."""

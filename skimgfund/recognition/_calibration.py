@@ -37,6 +37,11 @@ def held_out_people(codes: np.ndarray, max_folds: int) -> Iterator[np.ndarray]:
         yield ranks % n_folds == fold
 
 
+def can_calibrate(n_people: int, n_images: int, false_accept_rate: float) -> bool:
+    """Tell whether a training set can show what a stranger looks like at this rate."""
+    return n_people >= MIN_PEOPLE and false_accept_rate * (n_images + 1) >= 1
+
+
 def check_enough_to_calibrate(n_people: int, n_images: int, false_accept_rate: float) -> None:
     """Refuse a training set that cannot show what a stranger looks like at this rate."""
     if n_people < MIN_PEOPLE:
@@ -44,7 +49,7 @@ def check_enough_to_calibrate(n_people: int, n_images: int, false_accept_rate: f
             f"false_accept_rate is learnt by holding people out, which needs at least {MIN_PEOPLE} people; got "
             f"{n_people}. Enrol more, or set threshold instead."
         )
-    if false_accept_rate * (n_images + 1) < 1:
+    if not can_calibrate(n_people, n_images, false_accept_rate):
         raise ValueError(
             f"false_accept_rate={false_accept_rate} cannot be measured on {n_images} images: it needs at least "
             f"{int(np.ceil(1 / false_accept_rate)) - 1}. Add images, raise the rate, or set threshold instead."
@@ -103,13 +108,15 @@ def _contrasts(rows: np.ndarray) -> np.ndarray:
     return rows.std(axis=1) * np.sqrt(rows.shape[1])
 
 
-def acceptance_threshold(stranger_distances: np.ndarray, false_accept_rate: float, growth: float) -> float:
-    """Return the distance within which that share of strangers fall, once the gallery is `growth` times larger.
+def acceptance_threshold(stranger_distances: np.ndarray, false_accept_rate: float, n_people: int) -> float:
+    """Return the distance within which that share of strangers fall, in a gallery of `n_people`.
 
-    Each further person is another chance of a false match, so the rate asked of the measured gallery is lower.
+    The second column tells how many people each distance was measured against. Each further person is another chance
+    of a false match, so the rate asked of a smaller gallery is lower.
     """
-    rate = 1 - (1 - false_accept_rate) ** (1 / growth)
-    return float(np.quantile(stranger_distances, rate, method="weibull"))
+    distances, n_measured = stranger_distances.T
+    rate = 1 - (1 - false_accept_rate) ** (n_measured.mean() / n_people)
+    return float(np.quantile(distances, rate, method="weibull"))
 
 
 def fit_face_space(rows: np.ndarray) -> Decomposition:

@@ -52,12 +52,14 @@ def class_probabilities(distances: np.ndarray, winners: np.ndarray) -> np.ndarra
     return weights / weights.sum(axis=1, keepdims=True)
 
 
-def identity_table(labels: np.ndarray, distances: np.ndarray, status: np.ndarray, X: Any = None) -> pd.DataFrame:
+def identity_table(
+    labels: np.ndarray, distances: np.ndarray, status: np.ndarray, unit: float = 1.0, X: Any = None
+) -> pd.DataFrame:
     """Return the table of `identify`, with the index of `X` if that is a pandas object."""
     columns = {
         "label": labels,
         "distance": distances,
-        "similarity": similarity(distances, bounded=False),
+        "similarity": similarity(distances / unit, bounded=False),
         "status": status,
     }
     return pd.DataFrame(columns, index=X.index if isinstance(X, pd.Series | pd.DataFrame) else None)

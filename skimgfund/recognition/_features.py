@@ -1,13 +1,16 @@
 """Features of aligned faces in ordinary photographs."""
 
+from functools import cache
 from typing import Any
 
 import numpy as np
+from sklearn.preprocessing import normalize
 
 from skimgfund._core.base import NamedFeaturesMixin, StatelessEstimator
 from skimgfund._core.collection import ImageShape
 from skimgfund._core.filters import gradient_channels, resize
 from skimgfund._kernels.gradients import normalize_cells
+from skimgfund._kernels.jit import read_only
 from skimgfund.recognition._face_model import face_whitening
 
 # The shipped whitening is made for these. On news photographs, finer cells or more orientations named no more faces.
@@ -19,6 +22,11 @@ _HALF_WIDTH = _GRID[1] // 2
 _N_FEATURES = _GRID[0] * _HALF_WIDTH * _N_ORIENTATIONS
 # Orientation 0 points along a row, so a mirror takes the angle a to half a turn less a.
 _MIRRORED_ORIENTATIONS = (_N_ORIENTATIONS // 2 - np.arange(_N_ORIENTATIONS)) % _N_ORIENTATIONS
+
+# Real strangers come nearer than made-up ones. A threshold that lets this share of the made-up ones in lets in about
+# 5% of the real ones, on average over galleries of 1 to 30 people from half of LFW.
+MADE_UP_ACCEPT_RATE = 0.015
+_N_MADE_UP = 500
 
 
 def _cell_weights() -> np.ndarray:
@@ -39,6 +47,23 @@ def folded_histograms(faces: np.ndarray) -> np.ndarray:
     normalize_cells(cells, 0.0, _CONTRAST_FLOOR)
     mirrored = np.flip(cells[:, :, _HALF_WIDTH:], axis=2)[..., _MIRRORED_ORIENTATIONS]
     return ((cells[:, :, :_HALF_WIDTH] + mirrored) * _CELL_WEIGHTS).reshape(len(faces), -1)
+
+
+def face_likeness(faces: np.ndarray) -> np.ndarray:
+    """Return how well the gradients of each aligned face correlate with those of the mean face."""
+    mean = face_whitening().mean
+    rows = np.vstack([mean, folded_histograms(faces)]).reshape(-1, _GRID[0] * _HALF_WIDTH, _N_ORIENTATIONS)
+    rows = normalize((rows - rows.mean(axis=2, keepdims=True)).reshape(len(rows), -1))
+    return np.vecdot(rows[1:], rows[0])
+
+
+@cache
+def made_up_strangers() -> np.ndarray:
+    """Return features of people who do not exist: random mixtures of the axes along which real faces vary."""
+    axes = face_whitening().axes
+    # Unlike a Generator, a RandomState gives the same numbers in every version of NumPy.
+    weights = np.random.RandomState(0).standard_normal((_N_MADE_UP, len(axes))).astype(np.float32)
+    return read_only(normalize(weights @ axes))
 
 
 def _describe(faces: np.ndarray, n_threads: int) -> np.ndarray:

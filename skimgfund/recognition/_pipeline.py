@@ -1,7 +1,5 @@
 """A pipeline that ends in a recogniser, and knows what to do with a photograph that shows no face."""
 
-import os
-import warnings
 from collections.abc import Callable, Iterator
 from typing import Any, Self
 
@@ -12,17 +10,13 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from skimgfund._core.collection import as_array, find_images
-from skimgfund._core.labels import as_labels
 from skimgfund._core.pipeline import AtomicPipeline, undone_on_failure
 from skimgfund._core.state import unmapped
-from skimgfund.preprocessing import ImageResizer
 from skimgfund.recognition._aligner import LANDMARK_COLUMNS, FaceAligner
-from skimgfund.recognition._decisions import check_unknown_is_free, identity_table, with_unknown
-from skimgfund.recognition._gallery import GalleryRecognizer
-
-_MOST_NAMED_FILES = 50
-_SAMPLED_CROPS = 3
+from skimgfund.recognition._decisions import identity_table, with_unknown
+from skimgfund.recognition._features import FaceFeatureTransformer
+from skimgfund.recognition._inputs import are_faces, common_crop_shape, labelled_faces, refuse_transposed
+from skimgfund.recognition._rejection import GalleryRecognizer
 
 
 def _last_step_has(method: str) -> Callable[[Pipeline], bool]:
@@ -41,26 +35,12 @@ def _through(steps: list[tuple[str, Any]], X: Any) -> Any:
     return X
 
 
-def _name_images(items: Any, positions: np.ndarray) -> str:
-    names = []
-    for position in positions[:_MOST_NAMED_FILES]:
-        is_file = items is not None and isinstance(items[position], str | os.PathLike)
-        names.append(os.fspath(items[position]) if is_file else f"image {position}")
-    if len(positions) > len(names):
-        names.append(f"and {len(positions) - len(names)} more")
-    return ", ".join(names)
-
-
-def _has_face(faces: Any) -> np.ndarray:
-    """Tell the aligner's faces from the zeros that it gives for a photograph without one."""
-    return np.array([face.any() for face in faces])
-
-
 class FacePipeline(AtomicPipeline):
     """A `Pipeline` that also passes `identify`, `kneighbors` and `enroll` on to its recogniser.
 
     If its first step is a `FaceAligner`, it takes whole photographs. One without a face is then left out of `fit`
     and `enroll` with a warning, and is `not_face` in a query. A `fit` or an `enroll` that fails changes nothing.
+    A recogniser that follows a `FaceFeatureTransformer` also gets a default threshold from the shipped model.
 
     Parameters
     ----------
@@ -73,6 +53,8 @@ class FacePipeline(AtomicPipeline):
     ----------
     labels_ : ndarray
         The name for each index that `kneighbors` can give.
+    threshold_ : float or None
+        The largest distance at which `identify` calls a face known.
     suspects_ : ndarray of int
         Positions in `X` of the images that looked wrongly labelled, if `false_accept_rate` was given.
 
@@ -92,31 +74,22 @@ class FacePipeline(AtomicPipeline):
         positions = np.arange(len(labels) + 1)
         return with_unknown(labels.take(positions, mode="clip"), positions == len(labels), self.classes_)
 
+    @property
+    def threshold_(self) -> float | None:
+        """The recogniser's `threshold_`."""
+        return self[-1].threshold_
+
     def _takes_photographs(self) -> bool:
         return isinstance(self.steps[0][1], FaceAligner) and isinstance(self.steps[-1][1], GalleryRecognizer)
 
-    def _sampled_crops(self, X: Any) -> list[Any]:
-        """Return a few of the images, if the first step is about to stretch them."""
-        first = self.steps[0][1]
-        if not isinstance(first, ImageResizer) or first.image_shape is not None:
-            return []
-        items = find_images(X, None)
-        return [] if items is None else list(items[:: len(items) // _SAMPLED_CROPS + 1])
-
-    def _learn_crop_shape(self, X: Any) -> None:
-        shapes = {as_array(crop).shape[:2] for crop in self._sampled_crops(X)}
-        self.crop_shape_ = shapes.pop() if len(shapes) == 1 else None
-
     def _refuse_transposed(self, X: Any) -> None:
-        """Refuse arrays whose axes are swapped. The resizer would hide that, and they would get wrong names."""
-        shape = getattr(self, "crop_shape_", None)
-        if shape is None or shape[0] == shape[1]:
-            return
-        if any(isinstance(crop, np.ndarray) and crop.shape[:2] == shape[::-1] for crop in self._sampled_crops(X)):
-            raise ValueError(
-                f"The training faces have {shape[0]} x {shape[1]} pixels and these have {shape[1]} x {shape[0]}, so "
-                "they look transposed. Give images as (rows, columns), upright."
-            )
+        refuse_transposed(self.steps[0][1], X, getattr(self, "crop_shape_", None))
+
+    def _use_shipped_threshold(self) -> None:
+        """Tell a recogniser that has just been fitted if its rows are those that the shipped model describes."""
+        *earlier, last = (step for _, step in self.steps)
+        if earlier and isinstance(earlier[-1], FaceFeatureTransformer) and isinstance(last, GalleryRecognizer):
+            last._use_made_up_strangers()
 
     def _features_of_faces(self, faces: Any) -> Any:
         return _through(self.steps[1:-1], faces if isinstance(faces, pd.Series) else list(faces))
@@ -125,26 +98,11 @@ class FacePipeline(AtomicPipeline):
         """Return the recogniser's input and, for photographs, which of them have no face."""
         if self._takes_photographs():
             faces = self[0].transform(X)
-            return self._features_of_faces(faces), ~_has_face(faces)
+            return self._features_of_faces(faces), ~are_faces(faces)
         X = _reusable(X)
         features = _through(self.steps[:-1], X)
         self._refuse_transposed(X)
         return features, None
-
-    def _labelled_faces(self, X: Any, y: Any) -> tuple[list[np.ndarray], np.ndarray, np.ndarray]:
-        """Return the main faces of the photographs that have one, their labels, and which photographs those are."""
-        X = _reusable(X)
-        faces = np.array(list(self[0].transform(X)))
-        labels = as_labels(y, len(faces))
-        check_unknown_is_free(labels)
-        has_face = _has_face(faces)
-        if not has_face.all():
-            names = _name_images(find_images(X, self[0].image_shape), np.flatnonzero(~has_face))
-            advice = " For close crops of faces, use detect=False." if has_face.mean() < 1 / 2 else ""
-            if not has_face.any():
-                raise ValueError(f"No face was found in any photograph: {names}.{advice}")
-            warnings.warn(f"No face was found in these photographs, which are left out: {names}.{advice}", stacklevel=4)
-        return list(faces[has_face]), labels[has_face], has_face
 
     @undone_on_failure
     def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
@@ -167,13 +125,14 @@ class FacePipeline(AtomicPipeline):
         X = _reusable(X)
         if self._takes_photographs():
             later_steps = Pipeline(self.steps[1:], memory=self.memory, verbose=self.verbose)
-            faces, labels, has_face = self._labelled_faces(X, y)
+            faces, labels, has_face = labelled_faces(self[0], X, y)
             later_steps.fit(faces, labels, **params)
             later_steps[-1]._count_left_out(has_face)
             self.steps = [self.steps[0], *later_steps.steps]
         else:
             super().fit(X, y, **params)
-            self._learn_crop_shape(X)
+            self.crop_shape_ = common_crop_shape(self[0], X)
+        self._use_shipped_threshold()
         return self
 
     @available_if(_last_step_has("transform"))
@@ -195,7 +154,8 @@ class FacePipeline(AtomicPipeline):
         if self._takes_photographs():
             return self.fit(X, y, **params).transform(X)
         points = super().fit_transform(X, y, **params)
-        self._learn_crop_shape(X)
+        self.crop_shape_ = common_crop_shape(self[0], X)
+        self._use_shipped_threshold()
         return points
 
     @available_if(_last_step_has("transform"))
@@ -229,7 +189,7 @@ class FacePipeline(AtomicPipeline):
 
     @available_if(_last_step_has("predict"))
     def predict(self, X: Any, **params: Any) -> np.ndarray:
-        """Name each face.
+        """Name each face after its best match. None is rejected unless a rate or a threshold is set.
 
         Parameters
         ----------
@@ -310,12 +270,10 @@ class FacePipeline(AtomicPipeline):
         """
         features, is_missing = self._features(X)
         table = self[-1].identify(features)
-        labels, distances, status = (table[name].to_numpy() for name in ("label", "distance", "status"))
         if is_missing is not None:
-            labels = with_unknown(labels, is_missing, self.classes_)
-            distances = np.where(is_missing, np.inf, distances)
-            status = np.where(is_missing, "not_face", status)
-        return identity_table(labels, distances, status, X)
+            table["label"] = with_unknown(table["label"].to_numpy(), is_missing, self.classes_)
+            table.loc[is_missing, ["distance", "similarity", "status"]] = np.inf, 0.0, "not_face"
+        return table.set_axis(X.index) if isinstance(X, pd.Series | pd.DataFrame) else table
 
     def identify_all(self, X: Any) -> pd.DataFrame:
         """Name everyone in each photograph. This needs `make_face_pipeline(detect=True)`.
@@ -384,7 +342,7 @@ class FacePipeline(AtomicPipeline):
         """
         if self._takes_photographs():
             check_is_fitted(self)
-            faces, labels, has_face = self._labelled_faces(X, y)
+            faces, labels, has_face = labelled_faces(self[0], _reusable(X), y)
             self[-1]._enroll(self._features_of_faces(faces), labels, has_face)
         else:
             self[-1].enroll(self._features(X)[0], y)

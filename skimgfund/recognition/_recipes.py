@@ -32,13 +32,13 @@ def _crop_steps(reading: dict[str, Any], n_jobs: int | None) -> list[tuple[str, 
     return [("resize", resize), ("features", features)]
 
 
-def _photograph_steps(reading: dict[str, Any], n_jobs: int | None) -> list[tuple[str, Any]]:
-    align = FaceAligner(size=FACE_SIZE, elastic=True, **reading)
+def _photograph_steps(detector: Any, reading: dict[str, Any], n_jobs: int | None) -> list[tuple[str, Any]]:
+    align = FaceAligner(detector, size=FACE_SIZE, elastic=True, **reading)
     return [("align", align), ("features", FaceFeatureTransformer(n_jobs=n_jobs))]
 
 
 def make_face_pipeline(
-    image_shape: ImageShape = None, *, detect: bool = False, **recognizer_params: Any
+    image_shape: ImageShape = None, *, detect: bool = False, detector: Any = None, **recognizer_params: Any
 ) -> FacePipeline:
     """Build the recommended pipeline from faces to names.
 
@@ -50,7 +50,9 @@ def make_face_pipeline(
         Shape of the images when they come as flat rows.
     detect : bool, default=False
         With False, the images are crops of faces that are all framed alike. With True they are whole photographs,
-        and the large, central face of each is found and aligned.
+        and the large, central face of each is found and aligned. One enrolled person is then enough for `identify`.
+    detector : EigenpatchDetector or callable, optional
+        With `detect`, another face detector than the shipped one, as in `FaceAligner`.
     **recognizer_params
         Passed to `FisherfaceRecognizer`, such as `false_accept_rate=0.05`.
 
@@ -86,10 +88,12 @@ def make_face_pipeline(
     ['second']
     """
     BOOLEAN.check("detect", detect)
+    if detector is not None and not detect:
+        raise ValueError("A detector is only used on whole photographs. Pass detect=True too.")
     n_jobs = recognizer_params.get("n_jobs", -1)
     reading = {"image_shape": image_shape, "n_jobs": n_jobs, "verbose": recognizer_params.get("verbose", False)}
     if detect:
-        steps = _photograph_steps(reading, n_jobs)
+        steps = _photograph_steps(detector, reading, n_jobs)
         settings = _PHOTOGRAPH_RECOGNIZER | recognizer_params
     else:
         steps = _crop_steps(reading, n_jobs)

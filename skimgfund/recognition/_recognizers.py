@@ -4,7 +4,7 @@ import numpy as np
 
 from skimgfund._core.collection import ImageShape
 from skimgfund._core.parameters import NONE, integer, is_integer, number, one_of
-from skimgfund.recognition._gallery import GALLERY_RULES, GalleryRecognizer
+from skimgfund.recognition._rejection import RECOGNIZER_RULES, GalleryRecognizer
 from skimgfund.subspace import Eigenfaces, FisherLDA
 
 _NO_VARIANCE = 1e-24  # as a share of the total: what rounding leaves
@@ -29,9 +29,9 @@ class EigenfaceRecognizer(GalleryRecognizer):
         Reject a face whose best match is farther than this.
     false_accept_rate : float, optional
         Learn the threshold, so that about this share of strangers is accepted. It needs four people or more.
+        With neither this nor `threshold`, `predict` names every face, and `identify` uses a rate of 0.05.
     face_threshold : float, optional
-        An image farther than this from face space is not a face. Where faces can be rejected and there are
-        four people or more, it is learnt by default.
+        An image farther than this from face space is not a face. With four people or more, it is learnt by default.
     image_shape : tuple, optional
         Shape of the images when `X` holds flat rows.
     n_jobs : int, default=-1
@@ -48,9 +48,12 @@ class EigenfaceRecognizer(GalleryRecognizer):
     n_components_ : int
         The number of coordinates that are compared.
     threshold_, face_threshold_ : float or None
-        The limits in force.
+        The limits that `identify` uses.
+    distance_unit_ : float
+        `similarity` is 1 / (1 + distance / distance_unit_).
     suspects_ : ndarray of int
         Positions in `X` of the samples that looked wrongly labelled, and had no part in learning the threshold.
+        It is empty unless `false_accept_rate` is given.
 
     See Also
     --------
@@ -76,7 +79,7 @@ class EigenfaceRecognizer(GalleryRecognizer):
     array([0, 1])
     """
 
-    _rules = GALLERY_RULES | {"n_components": NONE | integer(1) | number(0, 1, exclude=(0,))}
+    _rules = RECOGNIZER_RULES | {"n_components": NONE | integer(1) | number(0, 1, exclude=(0,))}
 
     def __init__(
         self,
@@ -109,6 +112,12 @@ class EigenfaceRecognizer(GalleryRecognizer):
             count = min(count, len(rows))
         return Eigenfaces(count, n_jobs=self.n_jobs).fit(rows)
 
+    def _learn_distance_unit(self) -> float:
+        if self.metric != "euclidean":
+            return 1.0
+        # These distances are in the pixels' own unit, as is the root mean square distance between two training faces.
+        return float(np.sqrt(2 * self.gallery_["squares"].mean())) or 1.0
+
 
 class FisherfaceRecognizer(GalleryRecognizer):
     """Name a face after its nearest neighbours along Fisher's discriminant axes.
@@ -124,7 +133,8 @@ class FisherfaceRecognizer(GalleryRecognizer):
     residual_weight : float, default=0
         How much the whole difference between two faces counts beside that along the axes, as the number of
         axes' worth of within-person variance that it brings. A few people give only a few axes, which know
-        nothing of strangers or of people enrolled later; this makes up for that.
+        nothing of strangers or of people enrolled later; this makes up for that. With the cosine, it also lets
+        one person be enough.
     metric : {"euclidean", "cosine", "mahalanobis"}, default="euclidean"
         "mahalanobis" first divides each coordinate by its standard deviation over the training faces.
     n_neighbors : int, default=1
@@ -135,9 +145,9 @@ class FisherfaceRecognizer(GalleryRecognizer):
         Reject a face whose best match is farther than this.
     false_accept_rate : float, optional
         Learn the threshold, so that about this share of strangers is accepted. It needs four people or more.
+        With neither this nor `threshold`, `predict` names every face, and `identify` uses a rate of 0.05.
     face_threshold : float, optional
-        An image farther than this from face space is not a face. Where faces can be rejected and there are
-        four people or more, it is learnt by default.
+        An image farther than this from face space is not a face. With four people or more, it is learnt by default.
     image_shape : tuple, optional
         Shape of the images when `X` holds flat rows.
     n_jobs : int, default=-1
@@ -147,16 +157,19 @@ class FisherfaceRecognizer(GalleryRecognizer):
 
     Attributes
     ----------
-    subspace_ : FisherLDA
-        The fitted axes.
+    subspace_ : FisherLDA or None
+        The fitted axes; None after a fit on one person.
     classes_, labels_ : ndarray
         The people, and the label of each image given to `fit` and then to `enroll`.
     n_components_ : int
         The number of coordinates that are compared.
     threshold_, face_threshold_ : float or None
-        The limits in force.
+        The limits that `identify` uses.
+    distance_unit_ : float
+        `similarity` is 1 / (1 + distance / distance_unit_).
     suspects_ : ndarray of int
         Positions in `X` of the samples that looked wrongly labelled, and had no part in learning the threshold.
+        It is empty unless `false_accept_rate` is given.
 
     See Also
     --------
@@ -183,7 +196,7 @@ class FisherfaceRecognizer(GalleryRecognizer):
     [0, 1]
     """
 
-    _rules = GALLERY_RULES | {
+    _rules = RECOGNIZER_RULES | {
         "n_components": NONE | integer(1),
         "shrinkage": one_of("auto") | NONE | number(0, 1),
         "residual_weight": number(0, 1e12),
@@ -226,7 +239,9 @@ class FisherfaceRecognizer(GalleryRecognizer):
             variance = subspace.total_variance_
         return (self.residual_weight / variance) ** 0.5
 
-    def _fit_subspace(self, rows: np.ndarray, labels: np.ndarray, *, is_fold: bool) -> FisherLDA:
+    def _fit_subspace(self, rows: np.ndarray, labels: np.ndarray, *, is_fold: bool) -> FisherLDA | None:
+        if self.residual_weight > 0 and self.metric == "cosine" and len(np.unique(labels)) == 1:
+            return None  # One person gives no axis, but the whole difference is still there to compare.
         count = self.n_components
         if is_fold and count is not None:
             count = min(count, len(np.unique(labels)) - 1)

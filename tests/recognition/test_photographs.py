@@ -18,7 +18,7 @@ from sklearn.preprocessing import StandardScaler
 import skimgfund as sg
 from skimgfund._core.geometry import apply_matrix, similarity_transform
 from skimgfund._kernels.jit import read_only
-from skimgfund.recognition import _heads
+from skimgfund.recognition import _main_face
 from skimgfund.recognition._alignment import _read_positions, align_face, aligned_landmarks
 
 COLLINS = samples.astronaut()[:280, 90:370]
@@ -125,15 +125,15 @@ def test_a_face_is_the_same_alone_in_company_and_on_any_scale():
 
 def test_the_quick_search_gives_the_detectors_box():
     detector = sg.load_face_detector()
-    block = np.array([_heads._thumbnail(image, 1) for image in (COLLINS[::-1].copy(), HOPPER)])
-    _, found = _heads._large_faces(detector, block)
+    block = np.array([_main_face._thumbnail(image, 1) for image in (COLLINS[::-1].copy(), HOPPER)])
+    _, found = _main_face._large_faces(detector, block)
     assert_allclose(found[:, :4] * 256 / 120, detector.detect_image(HOPPER)[:, :4], atol=20)
 
 
 def test_the_quick_search_drops_faint_boxes_around_a_clear_one(monkeypatch):
-    monkeypatch.setattr(_heads, "_CLEAR_PROBABILITY", 0.0)
-    block = _heads._thumbnail(COLLINS.copy(), 1)[np.newaxis]
-    (boxes,) = _heads._large_faces(sg.load_face_detector(), block)
+    monkeypatch.setattr(_main_face, "_CLEAR_PROBABILITY", 0.0)
+    block = _main_face._thumbnail(COLLINS.copy(), 1)[np.newaxis]
+    (boxes,) = _main_face._large_faces(sg.load_face_detector(), block)
     nose = np.array([127, 135]) * 120 / 280
     assert ((boxes[:, :2] < nose) & (nose < boxes[:, :2] + boxes[:, 2:4])).all(axis=1).sum() == 1
 
