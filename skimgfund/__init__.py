@@ -34,6 +34,7 @@ from skimgfund.recognition import (
     FaceFeatureTransformer,
     FacePipeline,
     FisherfaceRecognizer,
+    group_faces,
     make_face_pipeline,
 )
 from skimgfund.registration import ImageRegistration, match_descriptors, stitch_images, warp_image
@@ -86,6 +87,7 @@ __all__ = [
     "find_duplicates",
     "find_template",
     "gaussian_pyramid",
+    "group_faces",
     "integral_image",
     "load_face_detector",
     "make_face_pipeline",

@@ -5,7 +5,7 @@ from skimgfund.plot._color import dominant_colors, histogram, quantized
 from skimgfund.plot._defects import defects
 from skimgfund.plot._duplicates import duplicates
 from skimgfund.plot._evaluation import distances, precision_recall
-from skimgfund.plot._faces import landmarks, named_faces
+from skimgfund.plot._faces import face_groups, landmarks, named_faces
 from skimgfund.plot._overlays import blocks, boundaries, boxes, keypoints
 from skimgfund.plot._pixels import pixel_classes, pixel_uncertainty
 from skimgfund.plot._registration import match_lines
@@ -37,6 +37,7 @@ __all__ = [
     "eigenfaces",
     "eigenvalue_spectrum",
     "evidence",
+    "face_groups",
     "fisherfaces",
     "histogram",
     "image_grid",

@@ -59,6 +59,8 @@ def test_a_fixture_still_gives_its_outputs(path, mmap_mode):
         np.testing.assert_allclose(actual["predict.0"][0], expected["predict.0"][0], atol=1.0)
         assert np.isnan(actual["predict.0"][1]).all()
         return
+    if path.stem == "FisherfaceRecognizer" and path.parent.name in ("format_1", "format_2"):
+        expected["identify.status"] = np.full(2, "unchecked")  # It has no threshold, and called every face known.
     assert_same({name: actual[name] for name in expected}, expected, 2e-3)
 
 
