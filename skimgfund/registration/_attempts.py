@@ -111,7 +111,8 @@ def _distance(fit: Fit, matrix: np.ndarray) -> float:
 
 def _is_ambiguous(best: Fit, other: Fit) -> bool:
     times, plus = _AS_GOOD
-    is_as_good = other.agreement.is_convincing and other.agreement.misfit < times * best.agreement.misfit + plus
+    is_rival = other.agreement.is_convincing if best.agreement.is_accepted else other.agreement.is_promising
+    is_as_good = is_rival and other.agreement.misfit < times * best.agreement.misfit + plus
     return is_as_good and _distance(best, other.matrix) > _DISTINCT * best.spacing
 
 

@@ -114,8 +114,9 @@ class Pair(NamedTuple):
         if model != "translation" and np.array_equal(start.matrix[:, :2], np.eye(3, 2)):
             # On coarse levels, a richer model would bend to take in a part that moved. So a shift is tried as it is.
             shifted = self._check_as(start, "translation")
-            if shifted is not None and shifted.agreement.is_convincing:
-                return self._check_as(Start(shifted.matrix, shifted.spacing, start.polarity), model) or shifted
+            if shifted is not None and shifted.agreement.is_promising:
+                richer = self._check_as(Start(shifted.matrix, shifted.spacing, start.polarity), model)
+                return richer if richer is not None and richer.agreement.is_accepted else shifted
         return self._check_as(start, model)
 
     def finish(self, fit: Fit) -> Fit | None:

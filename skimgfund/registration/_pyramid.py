@@ -46,6 +46,20 @@ class Pyramid(NamedTuple):
         return min(max(number, 0), len(self.levels) - 1)
 
 
+def shift_between(ours: Level, theirs: Level, down: float, across: float) -> np.ndarray:
+    """Return the translation between two originals for a shift between levels of theirs.
+
+    Levels of reduced copies may differ a little in scale, so the shift is taken in the middle of their overlap.
+    """
+    middle = [
+        (max(-shift, 0) + min(our_side, their_side - shift)) / 2
+        for shift, our_side, their_side in zip((down, across), ours.plane.shape, theirs.plane.shape, strict=True)
+    ]
+    matrix = np.eye(3)
+    matrix[:, 2] += theirs.to_original @ (middle[0] + down, middle[1] + across, 1) - ours.to_original @ (*middle, 1)
+    return matrix
+
+
 def _halved(plane: np.ndarray, n_threads: int = 1) -> np.ndarray:
     height, width = plane.shape
     even = plane[: height // 2 * 2, : width // 2 * 2]

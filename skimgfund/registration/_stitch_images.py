@@ -16,7 +16,8 @@ from skimgfund.registration._models import MODELS
 from skimgfund.registration._registration import listed
 from skimgfund.registration._stitching.adjustment import adjust, choose_reference
 from skimgfund.registration._stitching.blending import paint
-from skimgfund.registration._stitching.links import chain, find_links
+from skimgfund.registration._stitching.layout import chain
+from skimgfund.registration._stitching.links import find_links
 from skimgfund.registration._views import Views, default_detector, kept_copy
 from skimgfund.registration._warp_image import FILL_VALUE
 
@@ -118,7 +119,7 @@ def stitch_images(
     links = find_links([views for _, views in loaded], model, n_threads)
     del loaded  # The pyramids make room for the mosaic.
 
-    matrices = chain(links, len(images))
+    matrices = chain(links, shapes)
     reference = choose_reference(matrices, shapes)
     matrices = adjust(matrices, links, shapes, reference)
     is_placed = np.isfinite(matrices[:, 0, 0])

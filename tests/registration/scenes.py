@@ -1,7 +1,9 @@
 """Pictures with a known geometry."""
 
 import numpy as np
+from scipy import ndimage
 from skimage import data as samples
+from skimage import draw
 
 from skimgfund._core.geometry import apply_matrix, corners_of, similarity_transform
 
@@ -21,6 +23,16 @@ def star_field(matrix, sky=0, exposure=0, count=100, side=400):
     rows, cols = np.exp(-((np.arange(side) - places.T[..., np.newaxis]) ** 2) / 4)
     light = (rows.T * random.uniform(150, 2000, count)) @ cols
     return np.random.default_rng(exposure).poisson(light + 100).astype(np.uint16)
+
+
+def sparse_nuclei(side, count, seed=0):
+    """A noisy field of small bright ovals on a dark ground."""
+    random = np.random.default_rng(seed)
+    field = np.zeros((side, side))
+    for center in random.uniform(0, side, (count, 2)):
+        oval = draw.ellipse(*center, *random.uniform(4, 8, 2), shape=field.shape, rotation=random.uniform(0, np.pi))
+        field[oval] = random.uniform(0.3, 1)
+    return ndimage.gaussian_filter(field, 1) + random.normal(0.1, 0.01, field.shape)
 
 
 def with_logo(photo):

@@ -6,8 +6,8 @@ from skimage import data as samples
 
 import skimgfund as sg
 from skimgfund._core.geometry import corners_of, similarity_transform
-from skimgfund.registration._stitching import adjustment, links
-from tests.registration.scenes import corner_error, shift, star_field
+from skimgfund.registration._stitching import adjustment, layout, links
+from tests.registration.scenes import corner_error, shift, sparse_nuclei, star_field
 
 TISSUE = samples.immunohistochemistry()
 PHOTO = samples.coffee()
@@ -26,7 +26,7 @@ def test_tiles_in_any_order_give_the_scene_and_only_neighbours_are_tried(monkeyp
     mosaic = sg.stitch_images(tiles)
     assert_allclose(mosaic.matrices, [shift(*-corner) for corner in corners], atol=0.05)
     assert np.abs(mosaic.image - TISSUE[:500, :500] / 255).mean() < 0.003
-    assert len(tried) < 3 * len(tiles)
+    assert len(tried) < 4 * len(tiles)
     assert set(corners[mosaic.reference]) <= {120, 240}
 
 
@@ -111,11 +111,45 @@ def test_a_sweep_gets_its_middle_as_the_reference_and_one_too_wide_is_refused():
         sg.stitch_images(views)
 
 
-def test_links_that_are_not_sure_count_only_in_a_loop_that_closes():
-    steps = {(0, 1): (0, -80), (1, 2): (-80, 0), (2, 3): (0, 80), (0, 3): (-80, 0), (1, 4): (0, -80), (2, 4): (70, -80)}
-    points = corners_of((100, 100))
-    found = {pair: links.Link(shift(*step), "translation", 1.0, points, is_sure=False) for pair, step in steps.items()}
-    assert list(links.confirmed(found)) == list(steps)[:4]
+@pytest.mark.parametrize(
+    ("pair", "step", "counts"),
+    [((1, 4), (0, -80.5), True), ((1, 4), (20, -80), False), ((3, 4), (0, -80), False), ((0, 2), (-70, -80), False)],
+    ids=["the stage's step", "another step", "on top of another", "an open loop"],
+)
+def test_an_unsure_link_counts_if_it_closes_a_loop_or_repeats_a_step(pair, step, counts):
+    loop = {(0, 1): (0, -80), (1, 2): (-80, 0), (2, 3): (0, 80), (0, 3): (-80, 0)}
+
+    def unsure(move, support):
+        in_overlap = corners_of((10, 10)) + 45 - np.divide(move, 2)
+        return layout.Link(shift(*move), "translation", support, in_overlap, is_sure=False)
+
+    found = {ends: unsure(move, 2.0) for ends, move in loop.items()} | {pair: unsure(step, 1.0)}
+    assert list(layout.confirmed(found, [(100, 100)] * 5)) == list(loop) + [pair] * counts
+
+
+def test_links_that_rest_on_one_spot_are_no_loop():
+    spot = corners_of((6, 6)) + 85
+    found = {
+        (0, 1): layout.Link(shift(0, -80), "translation", 10.0, spot),
+        (0, 2): layout.Link(shift(-75, -40), "translation", 1.0, spot, is_sure=False),
+        (1, 2): layout.Link(shift(-75, 40), "translation", 1.0, spot - (0, 80), is_sure=False),
+    }
+    assert list(layout.confirmed(found, [(100, 100)] * 3)) == [(0, 1)]
+
+
+def test_tiles_of_sparse_nuclei_are_joined_and_strangers_are_not():
+    tiles, corners = shuffled_tiles(sparse_nuclei(950, 300), 4, 256, 26)
+    strangers, _ = shuffled_tiles(sparse_nuclei(900, 270, seed=1), 2, 256, -100)
+    with pytest.warns(UserWarning, match=r"left out: 16, 17, 18, 19\."):
+        mosaic = sg.stitch_images(tiles + strangers, "translation")
+    assert_allclose(mosaic.matrices[:16, :2, 2], -corners, atol=0.3)
+
+
+def test_tiles_of_a_pattern_that_fits_in_many_places_are_left_out():
+    board = np.kron(np.indices((20, 20)).sum(axis=0) % 2, np.ones((20, 20)))
+    tiles = shuffled_tiles(board, 2, 200, 33)[0] + np.random.default_rng(0).normal(0, 0.05, (4, 200, 200))
+    with pytest.warns(UserWarning, match="3 of 4 images fit nowhere"):
+        sg.stitch_images(tiles, "translation")
 
 
 def test_small_tiles_with_a_tenth_of_overlap_are_joined():
@@ -126,8 +160,8 @@ def test_small_tiles_with_a_tenth_of_overlap_are_joined():
 def test_the_error_of_a_loop_is_shared_out():
     points = corners_of((100, 100))
     steps = {(0, 1): (0, -80), (1, 2): (-80, 0), (2, 3): (0, 80), (0, 3): (-81, 0)}
-    found = {pair: links.Link(shift(*step), "translation", 10.0, points) for pair, step in steps.items()}
-    matrices = adjustment.adjust(links.chain(found, 4), found, [(100, 100)] * 4, 0)
+    found = {pair: layout.Link(shift(*step), "translation", 10.0, points) for pair, step in steps.items()}
+    matrices = adjustment.adjust(layout.chain(found, [(100, 100)] * 4), found, [(100, 100)] * 4, 0)
     assert_allclose(matrices[:, 0, 2], [0, -0.25, -80.5, -80.75], atol=1e-3)
 
 

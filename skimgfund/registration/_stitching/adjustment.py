@@ -8,9 +8,7 @@ from scipy.sparse.linalg import spsolve
 
 from skimgfund._core.geometry import apply_matrix, corners_of
 from skimgfund.registration._models import BASES, MODELS, Frame, fit_model
-from skimgfund.registration._stitching.links import Link, Links
-
-Shapes = list[tuple[int, ...]]
+from skimgfund.registration._stitching.layout import Link, Links, Shapes, link_errors, mean_error
 
 # An image's far corner may be magnified this many times as much as its near one. A usual lens reaches that when the
 # sweep is about 150 degrees wide.
@@ -45,24 +43,17 @@ def choose_reference(matrices: np.ndarray, shapes: Shapes) -> int:
     return int(placed[np.where(stretches < 1.01 * stretches.min(), distances, np.inf).argmin()])
 
 
-def _errors(link: Link, first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return the matrix between two placed images, and how far from it the link puts its points (n, 2)."""
-    between = second @ np.linalg.inv(first)
-    return between, apply_matrix(link.matrix, link.points) - apply_matrix(between, link.points)
-
-
 def _equations(
     link: Link, matrices: np.ndarray, frames: list[Frame], model: str, is_robust: bool
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return a link's weighted Jacobian (2n, 2k) for changes to its two images, and its errors (2n,)."""
-    between, errors = _errors(link, *matrices)
+    between, errors = link_errors(link, *matrices)
     ends = apply_matrix(between, link.points)
     slopes = np.stack([apply_matrix(between, link.points + step) - ends for step in np.eye(2)], axis=2)
     sides = [-slopes @ frames[0].jacobians(link.points, model), frames[1].jacobians(ends, model)]
     weight = min(link.support, _MOST_SUPPORT) / (1 + is_robust * np.mean(errors**2) * 2 / _OUTLYING**2)
-    return math.sqrt(weight) * np.concatenate(sides, axis=2).reshape(errors.size, -1), math.sqrt(
-        weight
-    ) * errors.ravel()
+    jacobian = np.concatenate(sides, axis=2).reshape(errors.size, -1)
+    return math.sqrt(weight) * jacobian, math.sqrt(weight) * errors.ravel()
 
 
 def _adjust_as(model: str, matrices: np.ndarray, links: Links, shapes: Shapes, reference: int) -> np.ndarray:
@@ -96,10 +87,6 @@ def _adjust_as(model: str, matrices: np.ndarray, links: Links, shapes: Shapes, r
     return matrices
 
 
-def _mean_error(pair: tuple[int, int], link: Link, matrices: np.ndarray) -> float:
-    return float(np.hypot(*_errors(link, *matrices[list(pair)])[1].T).mean())
-
-
 def adjust(matrices: np.ndarray, links: Links, shapes: Shapes, reference: int) -> np.ndarray:
     """Return the matrices from the reference to each image that suit all links best.
 
@@ -111,7 +98,7 @@ def adjust(matrices: np.ndarray, links: Links, shapes: Shapes, reference: int) -
     links = {
         pair: link
         for pair, link in links.items()
-        if _mean_error(pair, link, matrices) < _FALSE_LINK * max(shapes[pair[1]])
+        if mean_error(pair, link, matrices) < _FALSE_LINK * max(shapes[pair[1]])
     }
     if not links:
         return matrices
@@ -120,6 +107,6 @@ def adjust(matrices: np.ndarray, links: Links, shapes: Shapes, reference: int) -
         # No model can be enough that most links found too simple for themselves.
         if 2 * sum(MODELS.index(link.model) <= MODELS.index(model) for link in links.values()) >= len(links):
             adjusted = _adjust_as(model, matrices, links, shapes, reference)
-            if np.percentile([_mean_error(pair, link, adjusted) for pair, link in links.items()], 90) < _WELL_PLACED:
+            if np.percentile([mean_error(pair, link, adjusted) for pair, link in links.items()], 90) < _WELL_PLACED:
                 return adjusted
     return _adjust_as(richest, matrices, links, shapes, reference)

@@ -1,31 +1,37 @@
-"""Guessing which images overlap, without registering every pair. Each function lists pairs, the likeliest first."""
+"""Guessing which images overlap, without looking at every pair. The likeliest pairs come first."""
 
 import math
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from functools import partial
 
 import numpy as np
 from scipy import ndimage
 
+from skimgfund._core.filters import smooth
 from skimgfund._core.neighbors import build_index, nearest
-from skimgfund._core.threads import run_tasks
-from skimgfund.registration._correlation import Correlator, detail_of
+from skimgfund._core.threads import run_strips, run_tasks, streamed
+from skimgfund.registration._fit import Start
+from skimgfund.registration._pyramid import shift_between
+from skimgfund.registration._stitching.similarity import fill_correlations
 from skimgfund.registration._views import Views
 
 Pairs = list[tuple[int, int]]
+Planes = Sequence[np.ndarray]
 
-_PATCH_PIXELS = 2**16  # in the copies that patches are cut from
-_PATCH_RADIUS = 4  # so that patches fit in an overlap of a twentieth
-_PATCH_OFFSETS = np.arange(
-    -_PATCH_RADIUS, _PATCH_RADIUS + 1, 2
-)  # The copies are blurred, so every other pixel will do.
-_PEAK_WINDOW = 7
-_SHIFT_BIN = 8  # pixels of those copies
+# These were chosen on tiles of photographs, blood smears, nuclei and stars. Lengths are in pixels of the copies.
+_SHADING_SIGMA = 2.0
+_PEAK_WINDOW = 9
+_ALONG = np.arange(-32, 33, 4)  # A strip is long enough to take in the things around its peak,
+_ACROSS = np.arange(-3, 4, 3)  # and thin enough to fit in an overlap of a twentieth.
+_RIM = 1 / 8  # of an image's side. Every overlap has a part there.
+_N_RIVALS = 2  # So many other shifts are tried too,
+_RIVAL = 0.8  # if they reach this share of the best one's correlation,
+_DISTINCT = 3  # and lie further from it than this.
 _BUCKET = 2048  # rows that are searched together
 _N_NEIGHBORS = 2
 _FEWEST_VOTES = 3
 _PARTNERS = 4  # of each image, as a tile has in a grid
-CORRELATED_PIXELS = 2**14
 
 
 def _buckets(rows: np.ndarray, members: np.ndarray, random: np.random.Generator) -> Iterator[np.ndarray]:
@@ -39,95 +45,124 @@ def _buckets(rows: np.ndarray, members: np.ndarray, random: np.random.Generator)
         yield from _buckets(rows, half, random)
 
 
-def _similar_rows(tables: list[np.ndarray], n_threads: int) -> tuple[np.ndarray, np.ndarray]:
-    """Pair rows of all images' tables with their nearest in other images, approximately and in time n log n.
-
-    Return the positions (n, 2) among all rows, and the images (n, 2) that those belong to, the lower one first.
-    """
-    rows = np.concatenate(tables)
-    owners = np.repeat(np.arange(len(tables)), [len(table) for table in tables])
+def _similar_rows(rows: np.ndarray, is_query: np.ndarray, seed: int, n_threads: int) -> np.ndarray:
+    """Pair some rows with their nearest, approximately and in time n log n. Return sorted positions (n, 2)."""
     if len(rows) <= _N_NEIGHBORS:
-        return np.empty((0, 2), int), np.empty((0, 2), int)
-    buckets = list(_buckets(rows, np.arange(len(rows)), np.random.default_rng(0)))
+        return np.empty((0, 2), int)
+    buckets = list(_buckets(rows, np.arange(len(rows)), np.random.default_rng(seed)))
 
     def search(number: int) -> np.ndarray:
         members = buckets[number]
-        _, neighbors = nearest(build_index(rows[members], "euclidean"), rows[members], _N_NEIGHBORS + 1, 1)
-        return np.column_stack([members.repeat(_N_NEIGHBORS + 1), members[neighbors].ravel()])
+        queries = members[is_query[members]]
+        _, neighbors = nearest(build_index(rows[members], "euclidean"), rows[queries], _N_NEIGHBORS + 1, 1)
+        return np.column_stack([queries.repeat(_N_NEIGHBORS + 1), members[neighbors].ravel()])
 
-    pairs = np.sort(np.concatenate(run_tasks(search, len(buckets), n_threads)), axis=1)
-    pairs = pairs[owners[pairs[:, 0]] != owners[pairs[:, 1]]]
-    return pairs, owners[pairs]
+    return np.sort(np.concatenate(run_tasks(search, len(buckets), n_threads)), axis=1)
 
 
-def _best_partners(scores: dict[tuple[int, int], float]) -> Pairs:
-    """List the pairs that are among the best few of either of their images."""
+def _owners(tables: Planes) -> np.ndarray:
+    """Return the number of the table that each row is from, once they are joined."""
+    return np.concatenate([np.full(len(table), number) for number, table in enumerate(tables)])
+
+
+def _best_partners(pairs: np.ndarray, scores: np.ndarray) -> list[int]:
+    """Return the position of each pair's best score, if that is among the best few of either of its images."""
+    order = np.argsort(-scores, kind="stable")
+    _, firsts = np.unique(pairs[order] @ [2**32, 1], return_index=True)
+    best = order[np.sort(firsts)]
     counts: Counter[int] = Counter()
     kept = []
-    for pair in sorted(scores, key=lambda pair: -scores[pair]):
-        if min(counts[image] for image in pair) < _PARTNERS:
-            kept.append(pair)
-        counts.update(pair)
+    for position, (first, second) in zip(best.tolist(), pairs[best].tolist(), strict=True):
+        if min(counts[first], counts[second]) < _PARTNERS:
+            kept.append(position)
+        counts[first] += 1
+        counts[second] += 1
     return kept
 
 
-def _most_voted(votes: np.ndarray) -> Pairs:
-    """List pairs by their largest number of equal votes. A vote is a row that begins with the two images."""
-    kinds, counts = np.unique(votes, axis=0, return_counts=True)
-    order = counts.argsort(kind="stable")
-    order = order[counts[order] >= _FEWEST_VOTES]
-    return _best_partners({(int(kinds[k, 0]), int(kinds[k, 1])): counts[k] for k in order})
+def by_keypoints(images: list[Views], groups: np.ndarray, n_threads: int) -> Pairs:
+    """List the pairs from different groups that share the most descriptors: views that are turned, scaled or tilted."""
+    tables = run_tasks(lambda number: images[number].quick().descriptors, len(images), n_threads)
+    owners = _owners(tables)
+    pairs = owners[_similar_rows(np.concatenate(tables), np.ones(len(owners), bool), 0, n_threads)]
+    pairs, votes = np.unique(pairs[groups[pairs[:, 0]] != groups[pairs[:, 1]]], axis=0, return_counts=True)
+    return [(int(pairs[k, 0]), int(pairs[k, 1])) for k in _best_partners(pairs, votes) if votes[k] >= _FEWEST_VOTES]
 
 
-def _details(images: list[Views], n_pixels: int, n_threads: int) -> list[np.ndarray]:
-    """Return each image's detail at one spacing, which leaves the typical one about `n_pixels`."""
-    spacing = math.sqrt(np.median([math.prod(views.shape) for views in images]) / n_pixels)
-
-    def detail(number: int) -> np.ndarray:
-        pyramid = images[number].pyramid()
-        return detail_of(pyramid.levels[pyramid.nearest(spacing)].plane) if pyramid.levels else np.zeros((2, 2), "f4")
-
-    return run_tasks(detail, len(images), n_threads)
-
-
-def _patches(detail: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return the places (n, 2) of the extremes of a plane's detail, and the patch around each, of unit length."""
+def _detail_and_peaks(plane: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the detail of a level's plane inside its border, and the places (n, 2) of its extremes."""
+    inner = np.ascontiguousarray(plane[1:-1, 1:-1])
+    detail = inner - smooth(inner, _SHADING_SIGMA)
     heights = np.abs(detail)
-    is_peak = (heights == ndimage.maximum_filter(heights, _PEAK_WINDOW)) & (heights > 1)
-    places = np.argwhere(is_peak[_PATCH_RADIUS:-_PATCH_RADIUS, _PATCH_RADIUS:-_PATCH_RADIUS]) + _PATCH_RADIUS
-    rows, cols = places.T[..., np.newaxis] + _PATCH_OFFSETS
-    patches = detail[rows[:, :, np.newaxis], cols[:, np.newaxis]].reshape(len(places), len(_PATCH_OFFSETS) ** 2)
-    return places, patches / np.linalg.norm(patches, axis=1, keepdims=True)
+    is_peak = (heights == ndimage.maximum_filter(heights, _PEAK_WINDOW)) & (heights > heights.std())
+    margin = _ACROSS[-1]
+    return detail, np.argwhere(is_peak[margin:-margin, margin:-margin]) + margin
 
 
-def by_patches(images: list[Views], n_threads: int) -> Pairs:
-    """List the pairs in which several small patches look alike under one shift. This finds narrow overlaps."""
-    places, patches = zip(*map(_patches, _details(images, _PATCH_PIXELS, n_threads)), strict=True)
-    pairs, owners = _similar_rows(list(patches), n_threads)
-    ends = np.concatenate(places)[pairs]
-    return _most_voted(np.column_stack([owners, (ends[:, 1] - ends[:, 0]) // _SHIFT_BIN]))
+def _upright_strips(detail: np.ndarray, peaks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return a tall strip of unit length around each peak, and whether it lies in the left or the right rim."""
+    padded = np.pad(detail, [(_ALONG[-1], _ALONG[-1]), (0, 0)])
+    rows, cols = peaks.T[..., np.newaxis, np.newaxis]
+    strips = padded[rows + _ALONG[-1] + _ALONG[:, np.newaxis], cols + _ACROSS].reshape(-1, _ALONG.size * _ACROSS.size)
+    is_in_rim = np.abs(peaks[:, 1] / detail.shape[1] - 0.5) > 0.5 - _RIM
+    return strips / np.linalg.norm(strips, axis=1, keepdims=True), is_in_rim
 
 
-def by_keypoints(images: list[Views], n_threads: int) -> Pairs:
-    """List the pairs that share the most descriptors. This finds views that are turned, scaled or tilted."""
-    descriptors = run_tasks(lambda number: images[number].quick().descriptors, len(images), n_threads)
-    return _most_voted(_similar_rows(descriptors, n_threads)[1])
+def _guesses(details: Planes, peaks: Planes, groups: np.ndarray, seed: int, n_threads: int) -> np.ndarray:
+    """Return a row for each two strips of different groups that look alike: their planes, and the shift."""
+    owners = _owners(peaks)
+    is_apart = groups[owners] != np.bincount(groups).argmax()
+    found = []
+    for axes in ([0, 1], [1, 0]):
+        tables = (
+            _upright_strips(detail.transpose(axes), at[:, axes]) for detail, at in zip(details, peaks, strict=True)
+        )
+        strips, is_in_rim = map(np.concatenate, zip(*tables, strict=True))
+        found.append(_similar_rows(strips, is_in_rim & is_apart, seed, n_threads))
+    first, second = np.concatenate(found).T
+    places = np.concatenate(peaks)
+    guesses = np.column_stack([owners[first], owners[second], places[second] - places[first]])
+    return np.unique(guesses[groups[owners[first]] != groups[owners[second]]], axis=0)
 
 
-def by_correlation(images: list[Views], groups: np.ndarray, n_threads: int) -> Pairs:
-    """List the pairs from different groups that correlate best at any shift. This finds stars and noisy frames.
+def _correlations(details: Planes, guesses: np.ndarray, n_threads: int) -> np.ndarray:
+    values = np.concatenate([detail.ravel() for detail in details])
+    offsets = np.cumsum([0] + [detail.size for detail in details[:-1]])
+    layout = np.column_stack([offsets, [detail.shape for detail in details]])
+    out = np.empty(len(guesses))
+    task = partial(fill_correlations, values, layout, np.ascontiguousarray(guesses), out)
+    run_strips(task, len(guesses), n_threads, streamed(len(guesses) * details[0].size))
+    return out
 
-    It looks at every such pair, briefly, and so is kept for what the others leave over.
+
+def by_strips(
+    images: list[Views], groups: np.ndarray, n_pixels: int, seed: int, n_threads: int
+) -> dict[tuple[int, int], list[Start]]:
+    """Return pairs from different groups that may be shifted against each other, and starts for each.
+
+    One nucleus or star looks like any other, but a long strip through it does not. In copies of about `n_pixels`, two
+    strips that look alike suggest a shift, and the correlation of the whole overlap ranks the suggestions.
     """
-    details = _details(images, CORRELATED_PIXELS, n_threads)
-    largest = tuple(np.max([detail.shape for detail in details], axis=0).tolist())
-    correlator = Correlator(largest, largest)
-    spectra = [correlator.spectrum(detail) for detail in details]
-
-    def strengths(first: int) -> dict[tuple[int, int], float]:
-        others = (second for second in range(first + 1, len(images)) if groups[second] != groups[first])
-        return {(first, second): correlator.strengths(spectra[first], spectra[second]).max() for second in others}
-
-    return _best_partners(
-        {pair: s for found in run_tasks(strengths, len(images), n_threads) for pair, s in found.items()}
-    )
+    numbers = [number for number, views in enumerate(images) if views.pyramid().levels]
+    if not numbers:
+        return {}
+    pyramids = [images[number].pyramid() for number in numbers]
+    spacing = math.sqrt(np.median([math.prod(pyramid.shape) for pyramid in pyramids]) / n_pixels)
+    levels = [pyramid.levels[pyramid.nearest(spacing)] for pyramid in pyramids]
+    details, peaks = zip(*run_tasks(lambda k: _detail_and_peaks(levels[k].plane), len(levels), n_threads), strict=True)
+    guesses = _guesses(details, peaks, groups[numbers], seed, n_threads)
+    correlations = _correlations(details, guesses, n_threads)
+    keys = guesses[:, :2] @ [len(numbers), 1]  # These rise.
+    starts = {}
+    for best in _best_partners(guesses[:, :2], correlations):
+        # A pattern that fits in several places must be seen to do so.
+        others = np.arange(*keys.searchsorted([keys[best], keys[best] + 1]))
+        is_distinct = np.abs(guesses[others] - guesses[best]).max(axis=1) > _DISTINCT
+        rivals = others[is_distinct & (correlations[others] > _RIVAL * correlations[best])]
+        widest = rivals[np.abs(guesses[rivals, 2:]).sum(axis=1).argsort()[:_N_RIVALS]]
+        first, second = guesses[best, :2]
+        ours, theirs = levels[first], levels[second]
+        starts[numbers[first], numbers[second]] = [
+            Start(shift_between(ours, theirs, *guesses[k, 2:]), ours.spacing) for k in (best, *widest)
+        ]
+    return starts
