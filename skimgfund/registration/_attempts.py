@@ -7,7 +7,7 @@ import numpy as np
 
 from skimgfund._core.geometry import apply_matrix
 from skimgfund.registration._consensus import find_consensus
-from skimgfund.registration._correlation import find_shifts
+from skimgfund.registration._correlation import shift_starts, turn_starts
 from skimgfund.registration._fit import Fit, Pair, Start
 from skimgfund.registration._matching import pair_rows
 from skimgfund.registration._models import fit_model, linear_model
@@ -15,7 +15,7 @@ from skimgfund.registration._views import Features, Views, tilts
 
 # Pixels in the copies that are correlated. The finer one finds narrow overlaps, and textures without large shapes.
 _COARSE_PIXELS = 2**12
-FINE_PIXELS = 2**16
+_FINE_PIXELS = 2**16
 _FEWEST_KEYPOINTS = 7  # that any model needs. With fewer, an image is as good as blank.
 # A strip that is this many times as long as it is wide is not turned or tilted: it would fill a huge canvas.
 _LONGEST_STRIP = 16
@@ -68,31 +68,22 @@ def keypoint_starts(
         target = target[~inliers]
 
 
-def shift_starts(reference: Views, image: Views, n_pixels: int, *, turning: bool = False) -> Iterator[Start]:
-    """Yield the starts that correlation finds on copies of about `n_pixels`."""
-    for start in find_shifts(reference.pyramid(), image.pyramid(), n_pixels, turning=turning):
-        # Levels of reduced copies may differ a little in scale, which the model may not allow.
-        corners = np.array([[0, 0], [0, 1], [1, 0], [1, 1.0]]) * reference.shape[:2]
-        model = "rigid" if turning else "translation"
-        yield start._replace(matrix=fit_model(corners, apply_matrix(start.matrix, corners), model))
-
-
 def _is_strip(views: Views) -> bool:
     return max(views.shape[:2]) > _LONGEST_STRIP * min(views.shape[:2])
 
 
 def _quick_searches(reference: Views, image: Views, settings: Settings) -> Iterator[Iterator[Start]]:
     """Yield the searches that find nearly all pairs, the cheapest first. Each gives a few starts, or none."""
-    yield shift_starts(reference, image, _COARSE_PIXELS)
+    yield shift_starts(reference.pyramid(), image.pyramid(), _COARSE_PIXELS)
     yield keypoint_starts(reference.quick(), image.quick(), reference, image, settings)
-    yield shift_starts(reference, image, FINE_PIXELS)
+    yield shift_starts(reference.pyramid(), image.pyramid(), _FINE_PIXELS)
 
 
 def _slow_searches(reference: Views, image: Views, settings: Settings) -> Iterator[Iterator[Start]]:
     yield keypoint_starts(reference.quick(), image.quick().negative(), reference, image, settings, -1)
     can_turn = settings.model != "translation" and not (_is_strip(reference) or _is_strip(image))
     if can_turn:
-        yield shift_starts(reference, image, _COARSE_PIXELS, turning=True)
+        yield turn_starts(reference.pyramid(), image.pyramid(), _COARSE_PIXELS)
     yield keypoint_starts(reference.close(), image.close(), reference, image, settings)
     can_tilt = can_turn and settings.tilted_views and settings.model in ("affine", "homography")
     if can_tilt and min(len(reference.quick().points), len(image.quick().points)) >= _FEWEST_KEYPOINTS:

@@ -7,18 +7,16 @@ import numpy as np
 
 from skimgfund._core.geometry import warp
 from skimgfund._core.threads import run_strips
-from skimgfund._kernels.jit import read_only
 from skimgfund.registration._cell_terms import CORRELATION, cell_table
-from skimgfund.registration._moments import LANES, N_QUANTITIES, fill_moments
+from skimgfund.registration._moments import LANES, N_QUANTITIES, fill_moments, fill_shifted
 from skimgfund.registration._overlap import Overlap, place_cells
 from skimgfund.registration._pyramid import Level, Pyramid
-from skimgfund.registration._votes import AGREEING
+from skimgfund.registration._votes import AGREEING, weigh_by_noise
 
 _SIDE = 2 * LANES  # pixels; enough for a correlation that chance seldom gives
 _SMALL_SIDE = LANES  # for an overlap that would otherwise have fewer than
 _FEWEST_CELLS = 36
 _NARROWEST = 5  # pixels of an overlap
-_QUIETEST = 0.2  # This share of the mean noise is added to every cell's, since the estimate is itself noisy.
 
 
 class Grid(NamedTuple):
@@ -31,11 +29,8 @@ class Grid(NamedTuple):
     centers: np.ndarray  # (n, 2), in the reference
 
     def priors(self) -> np.ndarray:
-        """Weigh each cell by the inverse of the reference's noise there, which grows with brightness in a dim frame."""
-        noise = self.ours.noise
-        places = (self.centers @ self.ours.to_noise[:2, :2] + self.ours.to_noise[:2, 2]).astype(int)
-        variances = noise.ravel()[np.ravel_multi_index(places.T, noise.shape, mode="clip")].astype(float)
-        return 1 / (variances / (variances.sum() / len(variances) or 1) + _QUIETEST)
+        """Weigh each cell by the reference's noise there."""
+        return weigh_by_noise(self.centers, self.ours.noise, self.ours.to_noise)
 
 
 def lay_grid(reference: Pyramid, image: Pyramid, overlap: Overlap, number: int) -> Grid | None:
@@ -63,16 +58,28 @@ class Cells(NamedTuple):
         return np.flatnonzero(self.table[:, CORRELATION] > AGREEING)
 
 
+def _window(plane: np.ndarray, matrix: np.ndarray, corner: list[int], end: list[int], n_threads: int) -> np.ndarray:
+    """Return a level's plane at `matrix @ p`, for the pixels p from a corner to before an end."""
+    (top, left), (bottom, right) = corner, end
+    shape = (bottom - top, right - left)
+    (rr, rc, down), (cr, cc, across), last_row = matrix.tolist()
+    if (rr, rc, cr, cc, *last_row) != (1, 0, 0, 1, 0, 0, 1):
+        from_window = matrix @ [[1, 0, top], [0, 1, left], [0, 0, 1]]
+        return warp(plane[..., np.newaxis], from_window, shape, n_threads=n_threads, antialias=False)[..., 0]
+    # In a shift, all pixels have the same weights, which is several times quicker.
+    window = np.empty(shape, np.float32)
+    fill_shifted(plane, top + down, left + across, window)
+    return window
+
+
 def compare(grid: Grid, matrix: np.ndarray, polarity: int, n_threads: int) -> Cells:
     """Lay the image over the reference by a matrix, and compare the two in each cell."""
     # One more pixel all round gives the gradients.
-    top, left = (grid.corners[0] - 1).tolist()
-    bottom, right = (grid.corners[-1] + grid.side + 1).tolist()
-    from_window = np.array([[1.0, 0, top], [0, 1, left], [0, 0, 1]])
-    to_theirs = grid.theirs.from_original @ matrix @ grid.ours.to_original @ from_window
-    source = grid.theirs.plane[..., np.newaxis]
-    window = warp(source, to_theirs, (bottom - top, right - left), n_threads=n_threads, antialias=False)[..., 0]
+    top, left = corner = (grid.corners[0] - 1).tolist()
+    end = (grid.corners[-1] + (grid.side + 1)).tolist()
+    to_theirs = grid.theirs.from_original @ matrix @ grid.ours.to_original
+    window = _window(grid.theirs.plane, to_theirs, corner, end, n_threads)
     moments = np.zeros((len(grid.corners), N_QUANTITIES, N_QUANTITIES))
-    task = partial(fill_moments, read_only(grid.ours.plane), window, (top, left), grid.corners, grid.side, moments)
+    task = partial(fill_moments, grid.ours.plane, window, (top, left), grid.corners, grid.side, moments)
     run_strips(task, len(moments), n_threads, window.size)
     return Cells(grid, matrix, cell_table(moments, float(polarity)))

@@ -16,7 +16,7 @@ from skimgfund._core.collection import ImageShape
 from skimgfund._core.filters import smooth
 from skimgfund._core.geometry import apply_matrix, warp
 from skimgfund._core.outputs import image_table, like_input, without_gray_axis
-from skimgfund._core.parameters import BOOLEAN, number, one_of
+from skimgfund._core.parameters import BOOLEAN, is_integer, number, one_of
 from skimgfund._core.state import atomic, snapshot
 from skimgfund._core.threads import thread_count
 from skimgfund.keypoints import DETECTOR, KeypointDetector, checked_detector
@@ -123,7 +123,7 @@ class ImageRegistration(ImageOutputMixin, ImageEstimator):
         Whether to simulate views from the side when a pair does not match as it is. That finds changes of viewpoint
         of 60 degrees and more, and makes unrelated images several times slower to rule out.
     interpolation : {"nearest", "bilinear", "bicubic"}, default="bilinear"
-        How `transform` reads between pixels.
+        How `transform` reads between pixels. It always gives float32; `warp_image` moves label maps as they are.
     fill_value : float or None, default=0
         What `transform` gives where an image does not cover the reference. With None, its edge pixels repeat.
     random_state : int, RandomState or None, default=0
@@ -162,17 +162,12 @@ class ImageRegistration(ImageOutputMixin, ImageEstimator):
     Pixels are compared at up to 4 megapixels. Keypoints are found in a working copy of between 256 x 256 and
     512 x 512 pixels, and in a more detailed one if all else fails. All results are in the pixels of the originals.
 
-    Every matrix passes one test: the overlap is cut into cells, and enough of those with detail must look the same in
-    both images. A logo or a caption that two different pictures share does not pass it. Neither does a mirror image,
-    nor a pattern that fits equally well in several places.
-
     References
     ----------
     .. [1] M. Fischler and R. Bolles, "Random sample consensus", Communications of the ACM 24(6), 1981.
-    .. [2] O. Chum, J. Matas and J. Kittler, "Locally optimized RANSAC", DAGM Symposium, 2003.
-    .. [3] J.-M. Morel and G. Yu, "ASIFT: a new framework for fully affine invariant image comparison", SIAM Journal on
+    .. [2] J.-M. Morel and G. Yu, "ASIFT: a new framework for fully affine invariant image comparison", SIAM Journal on
        Imaging Sciences 2(2), 2009.
-    .. [4] B. Lucas and T. Kanade, "An iterative image registration technique with an application to stereo vision",
+    .. [3] B. Lucas and T. Kanade, "An iterative image registration technique with an application to stereo vision",
        IJCAI, 1981.
 
     Examples
@@ -240,7 +235,9 @@ class ImageRegistration(ImageOutputMixin, ImageEstimator):
         """
         first = self._images(X, reset=True).part(0, 1)
         self.detector_ = checked_detector(self.detector, default_detector())
-        self.seed_ = int(check_random_state(self.random_state).randint(2**31))
+        # Seeding a RandomState only to draw another seed would take a third of this call.
+        is_seed = is_integer(self.random_state)
+        self.seed_ = int(self.random_state if is_seed else check_random_state(self.random_state).randint(2**31))
         [(self.reference_shape_, self.reference_)] = first.map(_shape_and_kept_copy)
         self._found: dict[object, Any] = {}  # The reference's pyramid and keypoints, once they have been needed.
         return self
@@ -274,10 +271,10 @@ class ImageRegistration(ImageOutputMixin, ImageEstimator):
 
     def _task(self, X: Any) -> tuple[Batch, dict[str, Any]]:
         """Return the images, and the arguments that each is registered with."""
-        check_is_fitted(self)
+        reference = self._reference_views()
         images = self._images(X)
         settings = Settings(self.model, float(self.tolerance), float(self.ratio), bool(self.tilted_views), self.seed_)
-        return images, {"reference": self._reference_views(), "settings": settings}
+        return images, {"reference": reference, "settings": settings}
 
     @snapshot
     def predict(self, X: Any) -> np.ndarray:

@@ -12,6 +12,7 @@ AGREEING = 0.5  # the correlation of gradients from which a cell votes for the m
 _EXPECTED = 0.75  # A cell votes against only if noise would have let it reach this.
 _FAINTEST = 0.004  # Nor does one with under this share of the agreeing cells' energy, such as a JPEG's flat ground.
 _FULL_CELL = 256  # pixels
+_QUIETEST = 0.2  # This share of the mean noise is added to every cell's, since the estimate is itself noisy.
 _TINY = 1e-30
 
 
@@ -21,6 +22,19 @@ def _noise_at(noise: np.ndarray, to_noise: np.ndarray, row: float, col: float) -
     i = int(down) if 0 < down < noise.shape[0] else noise.shape[0] - 1 if down > 0 else 0
     j = int(across) if 0 < across < noise.shape[1] else noise.shape[1] - 1 if across > 0 else 0
     return noise[i, j]
+
+
+@exact_kernel
+def weigh_by_noise(centers: np.ndarray, noise: np.ndarray, to_noise: np.ndarray) -> np.ndarray:
+    """Weigh each cell by the inverse of the noise there, which grows with brightness in a dim frame."""
+    weights = np.empty(len(centers))
+    mean = _TINY
+    for cell in range(len(centers)):
+        weights[cell] = _noise_at(noise, to_noise, centers[cell, 0], centers[cell, 1])
+        mean += weights[cell] / len(centers)
+    for cell in range(len(centers)):
+        weights[cell] = 1 / (weights[cell] / mean + _QUIETEST)
+    return weights
 
 
 @exact_helper

@@ -11,6 +11,7 @@ from skimage import data as samples
 import skimgfund as sg
 from skimgfund._core.geometry import apply_matrix, center_of, lie_inside, similarity_transform
 from skimgfund.registration import _moments, _overlap, _spikes
+from skimgfund.registration._models import MODELS, Frame
 from tests.registration.scenes import corner_error, shift, star_field, with_logo
 
 PHOTO = samples.astronaut()
@@ -123,6 +124,27 @@ def test_moments_equal_the_naive_reference(seed, side):
     values = values[:, np.isfinite(values).all(axis=0)]
     assert_allclose(out[0, 0], [values.shape[1], *values.mean(axis=1)], atol=1e-5)
     assert_allclose(out[0, 1:, 1:], np.cov(values, bias=True) * values.shape[1], atol=1e-4)
+
+
+@given(st.floats(-30, 30), st.floats(-30, 30))
+def test_a_shifted_window_equals_the_naive_reference(down, across):
+    plane = np.random.default_rng(0).random((20, 25), np.float32)
+    out = np.empty((12, 31), np.float32)
+    _moments.fill_shifted(plane, down, across, out)
+    rows, cols = np.floor(np.array([down, across]))[:, np.newaxis, np.newaxis] + np.indices(out.shape)
+    is_inside = (rows >= 0) & (rows < 19) & (cols >= 0) & (cols < 24)
+    expected = ndimage.affine_transform(plane, np.eye(2), (down, across), out.shape, order=1, mode="nearest")
+    assert_allclose(out, np.where(is_inside, expected, np.nan), atol=1e-5)
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_a_small_change_moves_points_as_its_jacobians_say(model):
+    random = np.random.default_rng(0)
+    points = random.uniform(50, 300, (6, 2))
+    frame = Frame.around(points)
+    jacobians = frame.jacobians(points, model)
+    step = random.normal(0, 0.01, jacobians.shape[2])
+    assert_allclose(apply_matrix(frame.change(step, model), points) - points, jacobians @ step, atol=1e-5)
 
 
 @given(st.integers(0, 1000))

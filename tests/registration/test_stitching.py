@@ -1,12 +1,14 @@
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import ndimage
 from skimage import data as samples
 
 import skimgfund as sg
 from skimgfund._core.geometry import corners_of, similarity_transform
-from skimgfund.registration._stitching import adjustment, layout, links
+from skimgfund.registration._stitching import adjustment, layout, links, similarity
 from tests.registration.scenes import corner_error, shift, sparse_nuclei, star_field
 
 TISSUE = samples.immunohistochemistry()
@@ -21,13 +23,23 @@ def shuffled_tiles(scene, count, side, overlap):
 def test_tiles_in_any_order_give_the_scene_and_only_neighbours_are_tried(monkeypatch):
     tried = []
     best_fit = links.best_fit
-    monkeypatch.setattr(links, "best_fit", lambda *given, **named: tried.append(1) or best_fit(*given, **named))
+    monkeypatch.setattr(links, "best_fit", lambda *arguments: tried.append(1) or best_fit(*arguments))
     tiles, corners = shuffled_tiles(TISSUE, 4, 140, 20)
     mosaic = sg.stitch_images(tiles)
     assert_allclose(mosaic.matrices, [shift(*-corner) for corner in corners], atol=0.05)
     assert np.abs(mosaic.image - TISSUE[:500, :500] / 255).mean() < 0.003
     assert len(tried) < 4 * len(tiles)
     assert set(corners[mosaic.reference]) <= {120, 240}
+
+
+def test_a_lens_that_distorts_does_not_bend_a_grid():
+    offsets = np.indices((140, 140)) - 69.5
+    seen = offsets * (1 + 0.01 * (offsets**2).sum(axis=0) / (2 * 69.5**2)) + 72
+    _, corners = shuffled_tiles(TISSUE, 4, 140, 20)
+    tiles = [ndimage.map_coordinates(TISSUE[..., 2], seen + corner[:, np.newaxis, np.newaxis]) for corner in corners]
+    matrices = sg.stitch_images(tiles).matrices
+    assert_allclose(matrices[:, :, :2], [np.eye(3, 2)] * 16, atol=1e-9)
+    assert_allclose(matrices[:, :2, 2], -corners, atol=3)
 
 
 def test_tiles_of_stars_are_joined():
@@ -150,6 +162,19 @@ def test_tiles_of_a_pattern_that_fits_in_many_places_are_left_out():
     tiles = shuffled_tiles(board, 2, 200, 33)[0] + np.random.default_rng(0).normal(0, 0.05, (4, 200, 200))
     with pytest.warns(UserWarning, match="3 of 4 images fit nowhere"):
         sg.stitch_images(tiles, "translation")
+
+
+@given(st.integers(-15, 15), st.integers(-25, 15))
+def test_the_correlation_at_a_shift_equals_the_naive_reference(down, across):
+    random = np.random.default_rng(0)
+    first, second = (random.standard_normal(shape, np.float32) for shape in ((20, 30), (24, 18)))
+    out = np.empty(1)
+    planes = np.append(first, second), np.array([[0, 20, 30], [600, 24, 18]])
+    similarity.fill_correlations(*planes, np.array([[0, 1, down, across]]), out, 0, 1)
+    seen = np.pad(second, 50, constant_values=np.nan)[50 + down :, 50 + across :][:20, :30]
+    rows = np.flatnonzero(np.isfinite(seen).any(axis=1))[::2]
+    ours, theirs = (plane[rows][np.isfinite(seen[rows])] for plane in (first, seen))
+    assert out[0] == pytest.approx(ours @ theirs / np.linalg.norm(ours) / np.linalg.norm(theirs), abs=1e-5)
 
 
 def test_small_tiles_with_a_tenth_of_overlap_are_joined():

@@ -1,6 +1,7 @@
 """Placing linked images on one plane: choosing the reference, and adjusting all matrices together."""
 
 import math
+import statistics
 
 import numpy as np
 from scipy import sparse
@@ -18,6 +19,10 @@ _SETTLED = 1e-3  # pixels
 _FALSE_LINK = 0.1  # A link that the others contradict by this share of an image's side is left out.
 _OUTLYING = 2.0  # pixels of error at which a link counts half
 _WELL_PLACED = 0.15  # pixels of error that a simpler model may leave in nine links of ten
+# A lens that distorts by 1% leaves this share of a tile's side in the links of a stage. A richer model takes up to
+# about two thirds of that away, by bending the grid, and so must do better than this factor.
+_DISTORTION = 0.003
+_CLEARLY_BETTER = 4.0
 _MOST_SUPPORT = 30.0  # Beyond this, a link's errors are those of the model, and more cells do not reduce them.
 
 
@@ -102,11 +107,16 @@ def adjust(matrices: np.ndarray, links: Links, shapes: Shapes, reference: int) -
     }
     if not links:
         return matrices
-    *simpler, richest = MODELS[: max(MODELS.index(link.model) for link in links.values()) + 1]
-    for model in simpler:
-        # No model can be enough that most links found too simple for themselves.
-        if 2 * sum(MODELS.index(link.model) <= MODELS.index(model) for link in links.values()) >= len(links):
-            adjusted = _adjust_as(model, matrices, links, shapes, reference)
-            if np.percentile([mean_error(pair, link, adjusted) for pair, link in links.items()], 90) < _WELL_PLACED:
-                return adjusted
-    return _adjust_as(richest, matrices, links, shapes, reference)
+
+    def adjusted_as(model: str) -> tuple[np.ndarray, float]:
+        adjusted = _adjust_as(model, matrices, links, shapes, reference)
+        return adjusted, float(np.percentile([mean_error(pair, link, adjusted) for pair, link in links.items()], 90))
+
+    best, error = shifted, shifted_error = adjusted_as("translation")
+    ranks = [MODELS.index(link.model) for link in links.values()]
+    # No model can be enough that most links found too simple for themselves.
+    for model in MODELS[max(statistics.median_low(ranks), 1) : max(ranks) + 1]:
+        if error > _WELL_PLACED:
+            best, error = adjusted_as(model)
+    is_a_stage = shifted_error < min(_CLEARLY_BETTER * error, _DISTORTION * min(shapes[reference]))
+    return shifted if is_a_stage else best

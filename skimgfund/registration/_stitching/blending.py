@@ -16,7 +16,9 @@ from skimgfund.registration._stitching.seams import plan_blend
 
 _SMALL_SIDE = 80  # of the copies on which exposures and seams are worked out
 _SATURATED = 0.98
-_KNEE = 0.8  # Up to this share of white, a gain is only a gain.
+# White stays white, so highlights leave the line of the gain for one of these slopes. They were chosen by eye.
+_BRIGHTENED_SLOPE = 2 / 3
+_DARKENED_SLOPE = 3.0
 # How much each gain is drawn towards 1, against one overlap. Without it, light that falls off one way in every tile
 # would add up from one end of the mosaic to the other.
 _GAIN_PRIOR = 0.01
@@ -88,11 +90,11 @@ def _gains(tiles: list[_Tile], pairs: list[tuple[int, int]], white: float) -> np
 def _tones(tile: _Tile, gains: np.ndarray, white: float) -> np.ndarray:
     """Return curves for `mix_rows` that bend where a gain would burn highlights out, or turn burnt ones grey."""
     peaks = np.fmax.reduce(tile.small, axis=(0, 1), initial=0)
-    knees = _KNEE / np.maximum(gains, 1)
-    must_bend = np.maximum(gains, 1) * peaks > _SATURATED * white
-    bends = np.divide(
-        np.minimum(peaks * np.maximum(gains, 1), 1) - gains * peaks, peaks - knees, out=0 * gains, where=must_bend
-    )
+    slopes = np.where(gains > 1, _BRIGHTENED_SLOPE, _DARKENED_SLOPE)
+    knees = (1 - slopes) / (gains - slopes)  # where the two lines meet
+    lifted = np.maximum(gains, 1) * peaks
+    must_bend = (lifted > _SATURATED * white) & (peaks > knees)
+    bends = np.divide(np.minimum(lifted, 1) - gains * peaks, peaks - knees, out=0 * gains, where=must_bend)
     return np.array([gains, knees, bends], np.float32)
 
 
