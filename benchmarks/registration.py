@@ -2,7 +2,7 @@
 
 import itertools
 import tempfile
-from functools import cache
+from functools import cache, partial
 
 import cv2
 import numpy as np
@@ -11,7 +11,18 @@ from scipy import ndimage
 from sklearn.pipeline import make_pipeline
 
 import skimgfund as sg
-from benchmarks.harness import compare, data_folder, duration, median_times, photo, seconds, wang
+from benchmarks.harness import (
+    compare,
+    data_folder,
+    duration,
+    median_times,
+    megabytes,
+    on_threads,
+    peak_bytes,
+    photo,
+    seconds,
+    wang,
+)
 
 SCENES = ("bikes", "boat", "graf", "leuven")
 PHOTONS = (1000, 50, 5)
@@ -147,6 +158,41 @@ def to_float(image):
     return cv2.addWeighted(image, 1 / 255, image, 0, 0, dtype=cv2.CV_32F)
 
 
+def series_rows():
+    """Time a series against its first frame. The peer works on several frames at once."""
+    for side, count in ((128, 48), (1024, 6)):
+        random = np.random.default_rng(side)
+        scene = photo(side + 12, side + 12, gray=True)
+        moved = [scene[row : row + side, col : col + side] for row, col in random.integers(0, 12, (count, 2))]
+        series = random.poisson(0.7 * np.array(moved)).clip(0, 255).astype(np.uint8)
+
+        def peer(X):
+            def read(frame):
+                return np.float32(cv2.imread(frame, cv2.IMREAD_GRAYSCALE) if isinstance(frame, str) else frame)
+
+            reference = read(X[0])
+            return on_threads(lambda frame: ecc_shift(reference, read(frame)), X)
+
+        with tempfile.TemporaryDirectory() as folder:
+            for form, X in (("an array", series), ("a list", list(series)), ("paths", saved(series, folder))):
+                calls = (lambda X=X: sg.ImageRegistration(model="translation").fit(X).predict(X), partial(peer, X))
+                our_time, their_time = median_times(*calls, brief=True)
+                yield {
+                    "Translation of a series": f"{count} frames of {side} x {side}, {form}",
+                    "Ours": duration(our_time),
+                    "Phase correlation, then ECC": duration(their_time),
+                    "Speed-up": f"{their_time / our_time:.1f}x",
+                    "Our peak memory": megabytes(peak_bytes(calls[0])),
+                }
+
+
+def saved(series, folder):
+    paths = [f"{folder}/{number}.png" for number in range(len(series))]
+    for frame, path in zip(series, paths, strict=True):
+        Image.fromarray(frame).save(path, compress_level=1)
+    return paths
+
+
 def speed():
     series = [(reference, image) for _, reference, image, _ in itertools.islice(frames(), 0, None, 4)]
     yield compare(
@@ -156,6 +202,7 @@ def speed():
         lambda: [ecc_shift(*pair) for pair in series],
         2,
     )
+    yield from series_rows()
     ours(view("graf", 1), view("graf", 2))
     timed = [(seconds(lambda a=a, b=b: ours(a, b)), seconds(lambda a=a, b=b: opencv(a, b))) for _, a, b, _ in pairs()]
     our_times, their_times = np.transpose(timed)
@@ -206,9 +253,7 @@ def scaling():
     pipeline = make_pipeline(sg.ImageRegistration(model="similarity"), sg.Eigenfaces(5)).fit(series[:10])
     template = scene[150:190, 200:240]
     with tempfile.TemporaryDirectory() as folder:
-        paths = [f"{folder}/{number}.png" for number in range(len(series))]
-        for frame, path in zip(series, paths, strict=True):
-            Image.fromarray(frame).save(path, compress_level=1)
+        paths = saved(series, folder)
         jobs = {
             "`ImageRegistration.transform`, an array": lambda n: registration.transform(series[:n]),
             "the same, a list": lambda n: registration.transform(list(series[:n])),

@@ -63,8 +63,7 @@ def stitch_images(
     X : collection of images
         Of any sizes, with any number of channels. Neighbours should share a tenth of their width or more.
     model : {"homography", "affine", "similarity", "rigid", "translation"}, default="homography"
-        The richest transformation between two images, as in `ImageRegistration`. Tiles from a stage are placed most
-        precisely by "translation".
+        The richest transformation between two images, as in `ImageRegistration`.
     even_exposure : bool, default=True
         Whether to give each channel of each image the gain that makes the overlaps agree. Turn it off to measure
         intensities: only the overlaps then differ from the images.
