@@ -20,7 +20,7 @@ from scipy import sparse
 from skimgfund._core.extremes import PixelError
 from skimgfund._core.files.page import Decoding
 from skimgfund._core.limits import check_pixel_count
-from skimgfund._core.reading import AS_SEEN, decode_file, decode_pages, pil_to_array
+from skimgfund._core.reading import AS_SEEN, decode_file, decode_pages, has_gray_header, pil_to_array
 from skimgfund._core.scale import Level, ValueRange, looks_like_opacity, to_canonical, white_of
 
 ImageShape = tuple[int, ...] | None
@@ -72,6 +72,11 @@ class ImageCollection:
         """Return the path of an image, or None if it is not a file."""
         item = self.items[index]
         return os.fspath(item) if isinstance(item, _PATH_TYPES) else None
+
+    def is_plainly_gray(self, index: int) -> bool:
+        """Tell an image whose shape or header says that it is grey, without decoding it."""
+        item = self.items[index]
+        return has_gray_header(item) if isinstance(item, _PATH_TYPES) else getattr(item, "ndim", None) == 2
 
     def blocks(self, n_threads: int = 1) -> Iterator[tuple[int, np.ndarray]]:
         """Yield runs of images as canonical blocks (n, H, W, C), each after its first index."""
@@ -133,8 +138,10 @@ def _canonical_blocks(
         yield to_canonical(block, level, value_range, n_jobs)
         return
     # A file has said what its fourth channel is, and was decoded with alpha only if that was asked for.
-    is_file = np.array([isinstance(item, _FILE_TYPES) for item in items])
-    has_alpha = np.where(is_file, decoding.keep_alpha, looks_like_opacity(block[..., 3], value_range))
+    has_alpha = np.full(len(block), decoding.keep_alpha)
+    is_array = np.array([not isinstance(item, _FILE_TYPES) for item in items])
+    if is_array.any():
+        has_alpha[is_array] = looks_like_opacity(block[is_array, ..., 3], value_range)
     cuts = np.flatnonzero(np.diff(has_alpha)) + 1
     for part, is_rgba in zip(np.split(block, cuts), has_alpha[[0, *cuts]], strict=True):
         if not is_rgba:

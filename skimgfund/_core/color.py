@@ -26,6 +26,9 @@ def has_color(image: np.ndarray) -> bool:
     if image.shape[2] == 1:
         return False
     rows = read_only(image).reshape(len(image), -1)
+    # A few rows nearly always settle it: for integers, even before the largest value is known.
+    sampled = _largest_chroma(rows, len(rows) // _SAMPLED_ROWS + 1)
+    if rows.dtype.kind == "u" and sampled > _LEAST_CHROMA * np.iinfo(rows.dtype).max:
+        return True
     least = _LEAST_CHROMA * max(float(rows.max()), -float(rows.min()))
-    # A few rows nearly always settle it.
-    return any(_largest_chroma(rows, step) > least for step in (len(rows) // _SAMPLED_ROWS + 1, 1))
+    return bool(sampled > least or _largest_chroma(rows, 1) > least)

@@ -23,6 +23,7 @@ PathLike = str | os.PathLike[str]
 CAMERA_RAW = tuple(".3fr .arw .cr2 .cr3 .crw .dng .nef .nrw .orf .pef .raf .rw2 .sr2 .srw .x3f".split())  # noqa: SIM905
 AS_SEEN = Decoding()
 _STORED = Decoding(labels=True)
+_GRAY_MODES = ("1", "L", "LA", "I", "I;16", "F")
 _SEVERAL = "it holds {} pages, slices or bands. Read them with datasets.load_image_stack."
 
 
@@ -98,6 +99,14 @@ def decode_file(path: PathLike, decoding: Decoding = AS_SEEN) -> np.ndarray:
         return _decode(file, os.fspath(path), decoding)
 
 
+def has_gray_header(path: PathLike) -> bool:
+    """Tell a file that is grey by its header alone. False leaves the question, and any fault, to its decoding."""
+    with contextlib.suppress(Exception), Path(path).open("rb") as file:
+        # The grey pages of a TIFF may be the channels of one picture.
+        return not is_tiff(file) and Image.open(file).mode in _GRAY_MODES
+    return False
+
+
 def decode_planes(path: PathLike) -> list[np.ndarray]:
     """Return each plane (H, W, C) of a file, with all of its channels in their stored values."""
     with Path(path).open("rb") as file, _naming_faults(os.fspath(path)):
@@ -109,11 +118,8 @@ def decode_pages(source: PathLike | Image.Image, decoding: Decoding = AS_SEEN) -
     if not isinstance(source, Image.Image):
         with Path(source).open("rb") as file:
             return _decode_pages(file, os.fspath(source), decoding)
-    with lock_of(source):
-        if not _is_as_opened(source):
-            return [pil_to_array(source, decoding)]
-        content = _content(source)
-    return _decode_pages(io.BytesIO(content), _name_of(source), decoding)
+    found = _pixels_or_file(source, decoding)
+    return [found] if isinstance(found, np.ndarray) else _decode_pages(found, _name_of(source), decoding)
 
 
 def _decode_pages(file: IO[bytes], name: str, decoding: Decoding) -> list[np.ndarray]:
@@ -130,11 +136,16 @@ def _name_of(image: Image.Image) -> str:
 
 def pil_to_array(image: Image.Image, decoding: Decoding = AS_SEEN) -> np.ndarray:
     """Return the pixels of a PIL image. One that is opened but not yet loaded gives what its file gives."""
+    found = _pixels_or_file(image, decoding)
+    return found if isinstance(found, np.ndarray) else _decode(found, _name_of(image), decoding)
+
+
+def _pixels_or_file(image: Image.Image, decoding: Decoding) -> np.ndarray | io.BytesIO:
+    """Return the pixels of a PIL image, or a copy of its file if it is as it was opened."""
     with lock_of(image):  # It has one file position and one decoder, and may stand in a list many times.
-        if not _is_as_opened(image):
-            return _pixels(page_of(image, decoding), decoding)
-        content = _content(image)
-    return _decode(io.BytesIO(content), _name_of(image), decoding)
+        if _is_as_opened(image):
+            return io.BytesIO(_content(image))
+        return _pixels(page_of(image, decoding), decoding)
 
 
 def _is_as_opened(image: Image.Image) -> bool:

@@ -2,7 +2,6 @@
 
 import dataclasses
 import math
-import statistics
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
@@ -13,14 +12,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from skimgfund._core.base import Estimator
 from skimgfund._core.batch import Batch
-from skimgfund._core.collection import (
-    ImageCollection,
-    decoding_for,
-    find_images,
-    resolve_shape,
-    table_to_batch,
-    with_numpy_dtype,
-)
+from skimgfund._core.collection import find_images, resolve_shape, table_to_batch, with_numpy_dtype
+from skimgfund._core.color import has_color
 from skimgfund._core.limits import check_output_size
 from skimgfund._core.pixel_scale import Peaks, PixelScale
 from skimgfund._core.scale import spans_dtype, white_of
@@ -33,6 +26,21 @@ _CHUNK_BYTES = 2**27
 
 def _shape_of(image: np.ndarray) -> tuple[int, ...]:
     return image.shape[:2] if image.shape[2] == 1 else image.shape
+
+
+def _mode_of(image: np.ndarray, n_threads: int) -> str:
+    if image.shape[2] == 1:
+        return "gray"
+    return "color" if image.shape[2] == 3 and has_color(image) else "colorless"
+
+
+def _is_gray_set(batch: Batch) -> bool:
+    """Tell whether some of the images are stored as grey, and none of the others shows colour."""
+    others = np.flatnonzero([not batch.images.is_plainly_gray(index) for index in range(len(batch))])
+    if len(others) == 0:
+        return True
+    modes = set(Batch(batch.images.take(others), batch.n_jobs).map(_mode_of))
+    return "color" not in modes and ("gray" in modes or len(others) < len(batch))
 
 
 def _check_size(size: tuple[int, ...], shape: tuple[int, ...]) -> None:
@@ -76,12 +84,13 @@ class RowEstimator(Estimator):
     """
 
     _level = "exact"
+    _any_channels = True
 
     sample_shape_: tuple[int, ...]
     pixel_scale_: dict[str, Any] | None
 
     def _source(self, X: Any, *, reset: bool = False) -> Source:
-        """Check the parameters and the container `X`, reading at most a few images."""
+        """Check the parameters and the container `X`. With `reset`, begin a new fit."""
         self._check_parameters()
         if reset:
             self._forget()
@@ -101,19 +110,12 @@ class RowEstimator(Estimator):
         if is_table(source):
             n_values = len(source[0])
             return (n_values,) if self.image_shape is None else resolve_shape(n_values, self.image_shape)
-        images = self._rows_batch(source).images
-        first = images.image(0)
-        if isinstance(source, np.ndarray):
+        batch = self._batch(source)
+        first = batch.images.image(0)
+        if isinstance(source, np.ndarray) or first.shape[2] not in (1, 3):
             return _shape_of(first)
-        # One stray file saved in the other mode must not decide for the whole set.
-        votes = [images.image(i).shape[2] for i in np.unique(np.linspace(0, len(source) - 1, 5, dtype=int))]
-        n_channels = max(statistics.multimode(votes))
-        return first.shape[:2] if n_channels == 1 else (*first.shape[:2], n_channels)
-
-    def _rows_batch(self, source: Source) -> Batch:
-        """Return the images that are to become rows, for which any number of channels will do."""
-        images = ImageCollection(source, self._level, decoding=decoding_for(any_channels=True))
-        return Batch(images, self.n_jobs, self.verbose)
+        is_gray = not has_color(first) and _is_gray_set(batch)
+        return first.shape[:2] if is_gray else (*first.shape[:2], 3)
 
     def _read(self, source: Source, start: int = 0, stop: int | None = None, *, learn: bool = False) -> np.ndarray:
         """Return samples as new float32 or float64 rows. With `learn`, they count as training samples."""
@@ -134,7 +136,7 @@ class RowEstimator(Estimator):
         return rows
 
     def _image_rows(self, source: Source, start: int, stop: int) -> tuple[np.ndarray, list[Peaks]]:
-        batch = self._rows_batch(source).part(start, stop)
+        batch = self._batch(source).part(start, stop)
         shape = getattr(self, "sample_shape_", None) or self._sample_shape(source)
         size = (len(batch), int(np.prod(shape)))
         check_output_size(size, 4, "The rows of pixels", "Put an ImageResizer first, or pass fewer images.")

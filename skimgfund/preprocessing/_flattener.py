@@ -61,7 +61,7 @@ class ImageFlattener(NamedFeaturesMixin, RowEstimator):
         Parameters
         ----------
         X : collection of images, or a table
-            Only a few are read.
+            All of one size. The rows are in colour if any image shows some.
         y : ignored
             Accepted for use in a Pipeline.
 

@@ -110,6 +110,29 @@ def test_one_stray_colour_file_does_not_change_a_gray_model():
     assert_array_equal(sg.Eigenfaces(2).fit(stray).components_, sg.Eigenfaces(2).fit(GRAY).components_)
 
 
+@pytest.mark.parametrize("position", [0, 1, 11])
+@pytest.mark.parametrize("suffix", [None, "png", "tif"])
+def test_one_colourful_image_among_gray_ones_keeps_its_colour(position, suffix, tmp_path):
+    images = list(GRAY)
+    images[position] = IMAGES[position]
+    X = images
+    if suffix is not None:
+        X = [tmp_path / f"{number}.{suffix}" for number in range(len(images))]
+        for image, path in zip(images, X, strict=True):
+            Image.fromarray(image).save(path)
+    rows = sg.ImageFlattener().fit_transform(X)
+    assert_allclose(rows[position], IMAGES[position].ravel() / 255, atol=1e-6)
+    assert_allclose(rows[2], GRAY[2].repeat(3) / 255, atol=1e-6)
+
+
+def test_the_colour_mode_of_colourless_images_does_not_depend_on_their_order():
+    as_rgb = list(GRAY[..., np.newaxis].repeat(3, axis=3))
+    assert sg.ImageFlattener().fit(as_rgb).sample_shape_ == IMAGES.shape[1:]
+    for position in range(len(as_rgb)):
+        images = [*as_rgb[:position], GRAY[position], *as_rgb[position + 1 :]]
+        assert sg.ImageFlattener().fit(images).sample_shape_ == GRAY.shape[1:]
+
+
 def test_an_image_of_another_size_is_named():
     with pytest.raises(ValueError, match=r"Image 2: .*ImageResizer"):
         sg.Eigenfaces().fit([GRAY[0], GRAY[1], GRAY[2].T])
