@@ -1,6 +1,7 @@
 """The shapes in which results go back to the user."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -68,9 +69,22 @@ def like_input(images: np.ndarray, X: Any) -> Any:
     return images
 
 
+@lru_cache(maxsize=64)
+def _headings(names: tuple[str, ...]) -> pd.Index:
+    return pd.Index(names)
+
+
+def table_of(columns: Mapping[str, np.ndarray]) -> pd.DataFrame:
+    """Return new arrays as the columns of a table, without copying them."""
+    # pandas takes as long to make an index of names as to build the rest.
+    table = pd.DataFrame(dict(enumerate(columns.values())), copy=False)
+    table.columns = _headings(tuple(columns)).copy(deep=True)
+    return table
+
+
 def image_table(records: Sequence[np.ndarray], columns: Mapping[str, type]) -> pd.DataFrame:
     """Join one array (rows, columns) for each image into a table whose `image` column is its position."""
     table = {"image": np.repeat(np.arange(len(records)), [len(rows) for rows in records])}
     for (name, dtype), values in zip(columns.items(), np.concatenate(records).T, strict=True):
         table[name] = values.astype(dtype)
-    return pd.DataFrame(table, copy=False)
+    return table_of(table)

@@ -12,7 +12,7 @@ from skimgfund._core.base import NamedFeaturesMixin, StatelessEstimator
 from skimgfund._core.batch import Batch
 from skimgfund._core.extremes import PixelError
 from skimgfund._core.geometry import lie_inside
-from skimgfund._core.outputs import like_input
+from skimgfund._core.outputs import like_input, table_of
 from skimgfund._core.parameters import NONE, Rule, integer, number, tuple_of
 from skimgfund._kernels.peaks import COL, IMAGE, RESPONSE, ROW, SIGMA
 from skimgfund.keypoints._descriptors import describe_keypoints
@@ -77,7 +77,7 @@ class KeypointDetector(NamedFeaturesMixin, StatelessEstimator):
         for first, peaks in blocks:
             peaks[:, IMAGE] += first
         all_peaks = np.concatenate([peaks for _, peaks in blocks])
-        return pd.DataFrame(self._columns(all_peaks) | more, copy=False)
+        return table_of(self._columns(all_peaks) | more)
 
     def detect(self, X: Any) -> pd.DataFrame:
         """Find the keypoints.
