@@ -13,10 +13,10 @@ import numpy as np
 
 from skimgfund._core.filters import resize
 from skimgfund._core.limits import check_output_size, check_pixel_count
-from skimgfund._core.threads import VALUES_PER_THREAD, run_strips
+from skimgfund._core.threads import VALUES_PER_THREAD, run_strips, streamed
 from skimgfund._kernels.fitting import BASES, WORK_SHAPE, fit_each
 from skimgfund._kernels.jit import read_only
-from skimgfund._kernels.warping import MOST_VALUES, fill_outside, tile_grid, tile_room, warp_bands
+from skimgfund._kernels.warping import MOST_VALUES, fill_outside, find_least_widths, tile_grid, tile_room, warp_bands
 
 MODELS = tuple(BASES)
 INTERPOLATIONS = ("nearest", "bilinear", "bicubic")
@@ -154,12 +154,8 @@ def warp_block(
         run(block, sources.astype(np.int64, copy=False), matrices, out)
     if fill is not None:
         for matrix, warped in zip(read_only(matrices), out, strict=True):
-            run_strips(
-                partial(fill_outside, image_shape[0], image_shape[1], matrix, float(fill), warped),
-                height,
-                n_threads,
-                warped.size,
-            )
+            task = partial(fill_outside, image_shape[0], image_shape[1], matrix, float(fill), warped)
+            run_strips(task, height, n_threads, streamed(warped.size))
     return out
 
 
@@ -182,21 +178,17 @@ def _run_warp(
     def warp_strip(start: int, stop: int) -> None:
         warp_bands(*inputs, antialias, bicubic, nearest, in_bytes, grid, tile_room(out.shape[3]), out, start, stop)
 
-    run_strips(warp_strip, len(out) * math.ceil(out.shape[1] / grid.shape[1]), n_threads, out.size)
+    n_bands = len(out) * math.ceil(out.shape[1] / grid.shape[1])
+    run_strips(warp_strip, n_bands, n_threads, 2 * out.size)  # about as many are read as written
 
 
 def _cheap_reductions(image_shape: tuple[int, ...], matrices: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
     """Return by how much to shrink a large image before each warp: that is far cheaper than the warp's own filter."""
-    corners = corners_of(shape)
-    with np.errstate(all="ignore"):
-        down = apply_matrix(matrices, corners + np.array([1, 0])) - apply_matrix(matrices, corners)
-        across = apply_matrix(matrices, corners + np.array([0, 1])) - apply_matrix(matrices, corners)
-        # The area that a pixel of the output covers, over its longer side, is its width in the image.
-        areas = np.abs(down[..., 0] * across[..., 1] - down[..., 1] * across[..., 0])
-        widths = areas / np.maximum(np.linalg.norm(down, axis=-1), np.linalg.norm(across, axis=-1))
-        steps = np.nan_to_num(widths).min(axis=1).clip(0, max(image_shape))
-    is_worth_it = _FILTER_COST * steps**2 * math.prod(shape) > math.prod(image_shape)
-    return np.where(is_worth_it, steps // _LEFT_TO_FILTER, 1).clip(1)
+    widths = np.empty(len(matrices))
+    find_least_widths(read_only(matrices), shape[0], shape[1], widths)
+    steps = np.minimum(widths, max(image_shape))
+    is_worth_it = _FILTER_COST * math.prod(shape) * steps**2 > math.prod(image_shape)
+    return np.maximum(is_worth_it * (steps // _LEFT_TO_FILTER), 1)
 
 
 def warp_patches(

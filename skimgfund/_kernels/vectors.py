@@ -2,8 +2,8 @@
 
 Those are loops with an inner loop that should stay in registers, and loops that move values between lanes. LLVM turns
 each operation into whatever instructions the processor has. Arithmetic is as written and keeps the vector's type, so
-integers wrap around; `//` is for unsigned ones. Only kernels can call these functions, and arrays are read as flat,
-whatever their shape.
+integers wrap around; `//` and `>>` are for unsigned ones, and `/` for floats. Only kernels can call these functions,
+and arrays are read as flat, whatever their shape.
 """
 
 import operator
@@ -84,6 +84,24 @@ def load(typing: Any, array: Any, at: Any, lanes: Any) -> Any:
 
 
 @intrinsic
+def gather(typing: Any, array: Any, starts: Any, dtype: Any) -> Any:
+    """Return the value of `dtype` that begins at each of `array[starts]`, for unsigned starts. It may span items."""
+    vector = _VectorType(dtype.instance_type, starts.lanes)
+    spanned = _VectorType(array.dtype, vector.dtype.bitwidth // array.dtype.bitwidth)
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        result = context.get_value_type(vector)(None)
+        for lane in map(_INDEX, range(vector.lanes)):
+            at = context.cast(builder, builder.extract_element(values[1], lane), starts.dtype, types.intp)
+            address = _address(context, builder, array, values[0], at, spanned)
+            value = builder.load(builder.bitcast(address, result.type.element.as_pointer()), align=1)
+            result = builder.insert_element(result, value, lane)
+        return result
+
+    return (vector(array, starts, dtype), emit) if array.layout == "C" else None
+
+
+@intrinsic
 def store(typing: Any, array: Any, at: Any, vector: Any) -> Any:
     """Write a vector to an array of its type, from `at` on."""
 
@@ -156,7 +174,7 @@ def _define(functions: Iterable[Callable[..., Any]], on_integers: str, on_floats
         vector = signature.return_type
         a, b = (_as_vector(context, builder, *pair, vector) for pair in zip(values, signature.args, strict=True))
         is_float = isinstance(vector.dtype, types.Float)
-        if on_integers not in "<>":
+        if on_integers not in ("<", ">"):
             return getattr(builder, on_floats if is_float else on_integers)(a, b)
         compare = (
             builder.fcmp_ordered if is_float else builder.icmp_signed if vector.dtype.signed else builder.icmp_unsigned
@@ -172,7 +190,9 @@ def _define(functions: Iterable[Callable[..., Any]], on_integers: str, on_floats
 _define((operator.add, operator.iadd), "add", "fadd")
 _define((operator.sub, operator.isub), "sub", "fsub")
 _define((operator.mul, operator.imul), "mul", "fmul")
+_define((operator.truediv,), "", "fdiv")
 _define((operator.floordiv,), "udiv")
+_define((operator.rshift,), "lshr")
 _define((operator.and_,), "and_")
 _define((min,), "<")
 _define((max,), ">")

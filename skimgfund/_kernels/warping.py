@@ -1,7 +1,7 @@
 """Reading images at positions between their pixels, where a 3 x 3 matrix takes the pixels of the output.
 
-The output is made in tiles, so that the pixels read stay in cache however the image is turned. Each step on a tile is
-a loop of its own, because the arithmetic can be vectorised and fetching the pixels cannot.
+The output is made in tiles, so that the pixels read stay in cache however the image is turned. A tile's positions are
+found in one loop, and its pixels are read in another.
 """
 
 import math
@@ -12,7 +12,7 @@ import numpy as np
 
 from skimgfund._kernels.jit import exact_helper, exact_kernel, helper, read_only
 from skimgfund._kernels.pixels import full_scale
-from skimgfund._kernels.vectors import flat, load, store
+from skimgfund._kernels.vectors import Vector, convert, flat, gather, load, shuffler, store
 
 # The working arrays of a tile of this size stay in the first-level cache.
 _TILE_PIXELS = 1024
@@ -26,17 +26,23 @@ MOST_VALUES = 2**32 - 1  # in one image, since they are indexed in uint32
 
 Shape = tuple[int, ...]
 
+_LANES = 8
+_JOIN = shuffler(range(2 * _LANES))
+_INTERLEAVE = shuffler(channel * _LANES + pixel for pixel in range(_LANES) for channel in range(3))
+# Two neighbouring RGB pixels are six values, which are read as eight. The two spare ones come after the upper pair and
+# before the lower one, so that all lie within the image.
+_SPARE = 2
+_SKIP_SPARE = shuffler([2, 3, 4, 5, 6, 7, 0, 0])
+_LEFT_PIXEL = shuffler([0, 1, 2])
+_RIGHT_PIXEL = shuffler([3, 4, 5])
 
-class _Tile(NamedTuple):
-    """Working arrays with an entry for each pixel of a tile, in reading order."""
 
-    rows: np.ndarray  # the pixel's place in the tile
-    cols: np.ndarray
-    starts: np.ndarray  # the index, among the image's values, of the pixel at or before its position
+class _Positions(NamedTuple):
+    """Where in the image some pixels of the output lie."""
+
+    starts: np.ndarray  # the index, among the image's values, of the pixel at or before each position
     down: np.ndarray  # how far the position lies past that pixel, from 0 to 1
     across: np.ndarray
-    upper: np.ndarray  # two entries a pixel: the image's values left and right of the position, in the row above it
-    lower: np.ndarray  # the same in the row below it
 
 
 @lru_cache(maxsize=256)
@@ -48,9 +54,9 @@ def tile_grid(height: int, width: int) -> np.ndarray:
 
 
 def tile_room(n_channels: int) -> np.ndarray:
-    """Return memory for one thread: seven rows for a `_Tile`, and one for the totals of each channel."""
+    """Return memory for one thread: three rows for `_Positions`, and two for each channel, for samples and totals."""
     # Rows that lay a power of two apart would compete for the same places in the cache.
-    return np.empty((7 + n_channels, _TILE_PIXELS + 16), np.float32)
+    return np.empty((3 + 2 * n_channels, _TILE_PIXELS + 16), np.float32)
 
 
 @exact_helper
@@ -82,13 +88,17 @@ def _local_terms(matrix: np.ndarray, axis: int, anchor: float, top: float, left:
 
 
 @helper
-def _locate(shape: Shape, matrix: np.ndarray, top: float, left: float, count: int, tile: _Tile) -> None:
-    """Find where in the image the first `count` pixels of a tile lie, if its corner is at (top, left)."""
+def _locate(shape: Shape, matrix: np.ndarray, top: float, left: float, grid: np.ndarray, tile: _Positions) -> None:
+    """Find where in the image the pixels of a tile lie, if its corner is at (top, left)."""
     height, width, n_channels = shape
+    rows = flat(grid[0], np.float32)
+    cols = flat(grid[1], np.float32)
     anchor_row, anchor_col = map_point(matrix, top, left)
     anchor_row = np.floor(_clamp(anchor_row, 0.0, height - 1.0))
     anchor_col = np.floor(_clamp(anchor_col, 0.0, width - 1.0))
-    anchor = np.int64(anchor_row * width + anchor_col)
+    anchor = np.uint32(np.int64(anchor_row * width + anchor_col) * n_channels)
+    row_stride = np.int32(width * n_channels)
+    col_stride = np.int32(n_channels)
     row_terms = _local_terms(matrix, np.int64(0), anchor_row, top, left)
     col_terms = _local_terms(matrix, np.int64(1), anchor_col, top, left)
     depth_terms = _local_terms(matrix, np.int64(2), 0.0, top, left)
@@ -99,18 +109,21 @@ def _locate(shape: Shape, matrix: np.ndarray, top: float, left: float, count: in
     last_start = np.uint32((last_row * width + last_col) * n_channels)
     row_limit = np.float32(last_row - anchor_row)
     col_limit = np.float32(last_col - anchor_col)
-    for x in range(count):
-        row = row_terms[0] * tile.rows[x] + row_terms[1] * tile.cols[x] + row_terms[2]
-        col = col_terms[0] * tile.rows[x] + col_terms[1] * tile.cols[x] + col_terms[2]
+    for x in range(tile.starts.size):
+        row = row_terms[0] * rows[x] + row_terms[1] * cols[x] + row_terms[2]
+        col = col_terms[0] * rows[x] + col_terms[1] * cols[x] + col_terms[2]
         if not is_affine:
-            depth = depth_terms[0] * tile.rows[x] + depth_terms[1] * tile.cols[x] + depth_terms[2]
+            depth = depth_terms[0] * rows[x] + depth_terms[1] * cols[x] + depth_terms[2]
             row /= depth
             col /= depth
         row = _clamp(row, np.float32(-anchor_row), np.float32(height - 1 - anchor_row))
         col = _clamp(col, np.float32(-anchor_col), np.float32(width - 1 - anchor_col))
         whole_row = np.floor(row if row < row_limit else row_limit)
         whole_col = np.floor(col if col < col_limit else col_limit)
-        start = np.uint32((anchor + np.int32(whole_row) * width + np.int32(whole_col)) * n_channels)
+        # Numba widens all arithmetic to 64 bits, unless it is cast back.
+        row_start = np.uint32(np.int32(whole_row) * row_stride)
+        col_start = np.uint32(np.int32(whole_col) * col_stride)
+        start = np.uint32(np.uint32(row_start + col_start) + anchor)
         # On a side of more than 2**24 pixels, float32 can round the limits outwards.
         tile.starts[x] = start if start < last_start else last_start
         tile.down[x] = row - whole_row
@@ -118,8 +131,8 @@ def _locate(shape: Shape, matrix: np.ndarray, top: float, left: float, count: in
 
 
 @helper
-def _between(a: float, b: float, share: np.float32) -> np.float32:
-    return np.float32(a) + share * (np.float32(b) - np.float32(a))
+def _between(a: Vector, b: Vector, share: Vector) -> Vector:
+    return a + share * (b - a)
 
 
 @exact_helper
@@ -129,59 +142,97 @@ def _strides(shape: Shape) -> tuple[np.uint64, np.uint64]:
     return np.uint64(n_channels if width > 1 else 0), np.uint64(width * n_channels if height > 1 else 0)
 
 
-@helper
-def _add_bilinear(values: np.ndarray, shape: Shape, tile: _Tile, weight: np.float32, totals: np.ndarray) -> None:
-    right, below = _strides(shape)
-    if right == 1:
-        # Moving two values as one vector was measured to take half the time.
-        for x in range(totals.size):
-            start = tile.starts[x]
-            store(tile.upper, 2 * x, load(values, start, 2))
-            store(tile.lower, 2 * x, load(values, start + below, 2))
-    else:
-        for x in range(totals.size):
-            start = tile.starts[x]
-            tile.upper[2 * x] = values[start]
-            tile.upper[2 * x + 1] = values[start + right]
-            tile.lower[2 * x] = values[start + below]
-            tile.lower[2 * x + 1] = values[start + below + right]
-    for x in range(totals.size):
-        upper = _between(tile.upper[2 * x], tile.upper[2 * x + 1], tile.across[x])
-        lower = _between(tile.lower[2 * x], tile.lower[2 * x + 1], tile.across[x])
-        totals[x] += weight * _between(upper, lower, tile.down[x])
-
-
 @exact_helper
-def _pack(values: np.ndarray, start: np.uint64, right: np.uint64, below: np.uint64) -> np.integer:
-    upper = np.uint8(values[start]) | np.uint8(values[start + right]) << 8
-    lower = np.uint8(values[start + below]) | np.uint8(values[start + below + right]) << 8
-    return upper | lower << 16
+def _scaled(value: Vector, white: np.float32) -> Vector:
+    """Divide exactly, so that an unmoved pixel has the value that every other step gives it."""
+    return value / white
 
 
 @helper
-def _add_bilinear_bytes(values: np.ndarray, shape: Shape, tile: _Tile, weight: np.float32, totals: np.ndarray) -> None:
-    """Do the same for uint8. Storing single bytes is slow, so the four values around a position share one word."""
+def _bilinear_bands(values: np.ndarray, shape: Shape, at: _Positions, white: np.float32, out: np.ndarray) -> None:
     right, below = _strides(shape)
-    words = flat(tile.upper, np.int32)
-    if right == 1:  # With the stride as a constant, the compiler loads two bytes at once.
-        for x in range(totals.size):
-            words[x] = _pack(values, np.uint64(tile.starts[x]), np.uint64(1), below)
-    else:
-        for x in range(totals.size):
-            words[x] = _pack(values, np.uint64(tile.starts[x]), right, below)
-    for x in range(totals.size):
-        upper = _between(words[x] & 255, words[x] >> 8 & 255, tile.across[x])
-        lower = _between(words[x] >> 16 & 255, words[x] >> 24 & 255, tile.across[x])
-        totals[x] += weight * _between(upper, lower, tile.down[x])
+    n_channels = shape[2]
+    for channel in range(n_channels):
+        plane = values[channel:]
+        for x in range(at.starts.size):
+            start = at.starts[x]
+            upper = _between(np.float32(plane[start]), np.float32(plane[start + right]), at.across[x])
+            lower = _between(np.float32(plane[start + below]), np.float32(plane[start + below + right]), at.across[x])
+            out[np.uint64(n_channels * x + channel)] = _scaled(_between(upper, lower, at.down[x]), white)
+
+
+@helper
+def _pick(values: np.ndarray, starts: Vector) -> Vector:
+    return convert(gather(values, starts, values.dtype.type), np.float32)
+
+
+@helper
+def _bilinear_gray(values: np.ndarray, shape: Shape, at: _Positions, white: np.float32, out: np.ndarray) -> None:
+    """Take a pixel in each lane, which was measured to be 1.5 times as fast as fetching them in a loop of their own."""
+    below = values[shape[1] :]
+    for first in range(0, at.starts.size, _LANES):
+        x = min(first, at.starts.size - _LANES)  # The last vector overlaps the one before.
+        starts = load(at.starts, x, _LANES)
+        across = load(at.across, x, _LANES)
+        upper = _between(_pick(values, starts), _pick(values[1:], starts), across)
+        lower = _between(_pick(below, starts), _pick(below[1:], starts), across)
+        store(out, x, _scaled(_between(upper, lower, load(at.down, x, _LANES)), white))
+
+
+@helper
+def _bilinear_color(values: np.ndarray, shape: Shape, at: _Positions, white: np.float32, out: np.ndarray) -> None:
+    """Take a pixel's three channels as one vector, which was measured to be twice as fast as one by one."""
+    below = values[3 * shape[1] - _SPARE :]
+    for x in range(at.starts.size):
+        upper = convert(load(values, at.starts[x], 8), np.float32)
+        lower = convert(load(below, at.starts[x], 8), np.float32)
+        pair = _between(upper, _SKIP_SPARE(lower, lower), at.down[x])
+        store(out, 3 * x, _scaled(_between(_LEFT_PIXEL(pair, pair), _RIGHT_PIXEL(pair, pair), at.across[x]), white))
+
+
+@helper
+def _byte_of(words: Vector, place: int) -> Vector:
+    """Return one of the eight bytes of each word as float32, by way of the types that processors convert quickly."""
+    half = convert(words >> place // 4 * 32, np.uint32)
+    return convert(convert(half >> place % 4 * 8 & 255, np.int32), np.float32)
+
+
+@helper
+def _channel_of(upper: Vector, lower: Vector, channel: int, across: Vector, down: Vector) -> Vector:
+    above = _between(_byte_of(upper, channel), _byte_of(upper, channel + 3), across)
+    below = _between(_byte_of(lower, _SPARE + channel), _byte_of(lower, _SPARE + channel + 3), across)
+    return _between(above, below, down)
+
+
+@helper
+def _bilinear_color_bytes(values: np.ndarray, shape: Shape, at: _Positions, white: np.float32, out: np.ndarray) -> None:
+    """Do the same for uint8. A pair of pixels then fits in one word, so that each lane can take a pixel."""
+    below = values[3 * shape[1] - _SPARE :]
+    for first in range(0, at.starts.size, _LANES):
+        x = min(first, at.starts.size - _LANES)
+        starts = load(at.starts, x, _LANES)
+        across = load(at.across, x, _LANES)
+        down = load(at.down, x, _LANES)
+        upper = gather(values, starts, np.uint64)
+        lower = gather(below, starts, np.uint64)
+        red = _channel_of(upper, lower, 0, across, down)
+        green = _channel_of(upper, lower, 1, across, down)
+        blue = _channel_of(upper, lower, 2, across, down)
+        store(out, 3 * x, _scaled(_INTERLEAVE(_JOIN(red, green), _JOIN(blue, blue)), white))
 
 
 @exact_helper
-def _pick_nearest(values: np.ndarray, shape: Shape, tile: _Tile, totals: np.ndarray) -> None:
+def _nearest(values: np.ndarray, shape: Shape, at: _Positions, white: np.float32, out: np.ndarray) -> None:
     right, below = _strides(shape)
-    for x in range(totals.size):
-        to_the_right = right * np.uint64(tile.across[x] >= 0.5)
-        downwards = below * np.uint64(tile.down[x] >= 0.5)
-        totals[x] = values[tile.starts[x] + to_the_right + downwards]
+    n_channels = shape[2]
+    for channel in range(n_channels):
+        plane = values[channel:]
+        for x in range(at.starts.size):
+            to_the_right = right * np.uint64(at.across[x] >= 0.5)
+            downwards = below * np.uint64(at.down[x] >= 0.5)
+            out[np.uint64(n_channels * x + channel)] = (
+                np.float32(plane[at.starts[x] + to_the_right + downwards]) / white
+            )
 
 
 @exact_helper
@@ -211,52 +262,111 @@ def _cubic_offsets(place: int, size: int, stride: int) -> tuple[int, int, int]:
 
 
 @exact_helper
-def _add_bicubic(values: np.ndarray, shape: Shape, tile: _Tile, weight: np.float32, totals: np.ndarray) -> None:
+def _bicubic(values: np.ndarray, shape: Shape, at: _Positions, white: np.float32, out: np.ndarray) -> None:
     height, width, n_channels = shape
-    for x in range(totals.size):
-        start = np.int64(tile.starts[x])
-        row = np.int64(tile.starts[x] // np.uint32(width * n_channels))
-        col = np.int64(tile.starts[x] // np.uint32(n_channels)) - row * width
+    for x in range(at.starts.size):
+        row = np.int64(at.starts[x] // np.uint32(width * n_channels))
+        col = np.int64(at.starts[x] // np.uint32(n_channels)) - row * width
         row_offsets = _cubic_offsets(row, height, width * n_channels)
         col_offsets = _cubic_offsets(col, width, n_channels)
-        a = _cubic_along(values, start + row_offsets[0], col_offsets, tile.across[x])
-        b = _cubic_along(values, start, col_offsets, tile.across[x])
-        c = _cubic_along(values, start + row_offsets[1], col_offsets, tile.across[x])
-        d = _cubic_along(values, start + row_offsets[2], col_offsets, tile.across[x])
-        totals[x] += weight * _cubic(a, b, c, d, tile.down[x])
+        for channel in range(n_channels):
+            start = np.int64(at.starts[x]) + channel
+            a = _cubic_along(values, start + row_offsets[0], col_offsets, at.across[x])
+            b = _cubic_along(values, start, col_offsets, at.across[x])
+            c = _cubic_along(values, start + row_offsets[1], col_offsets, at.across[x])
+            d = _cubic_along(values, start + row_offsets[2], col_offsets, at.across[x])
+            out[n_channels * x + channel] = _cubic(a, b, c, d, at.down[x]) / white
+
+
+@exact_helper
+def _interpolate(
+    values: np.ndarray,
+    shape: Shape,
+    at: _Positions,
+    white: np.float32,
+    out: np.ndarray,
+    bicubic: bool | None,
+    nearest: bool | None,
+    in_bytes: bool | None,
+) -> None:
+    """Write the pixels at some positions among an image's flat `values` to `out`, divided by `white`."""
+    height, width, n_channels = shape
+    if bicubic is not None:
+        _bicubic(values, shape, at, white, out)
+    elif nearest is not None:
+        _nearest(values, shape, at, white, out)
+    elif n_channels not in (1, 3) or min(height, width) == 1 or at.starts.size < _LANES:
+        _bilinear_bands(values, shape, at, white, out)
+    elif n_channels == 1:
+        _bilinear_gray(values, shape, at, white, out)
+    elif in_bytes is not None:
+        _bilinear_color_bytes(values, shape, at, white, out)
+    else:
+        _bilinear_color(values, shape, at, white, out)
+
+
+@exact_helper
+def _steps_at(matrix: np.ndarray, row: float, col: float) -> tuple[tuple[float, float], tuple[float, float]]:
+    """Return the moves in the image from a point of the output to the one below it, and to the one beside it."""
+    here = map_point(matrix, row, col)
+    below = map_point(matrix, row + 1, col)
+    beside = map_point(matrix, row, col + 1)
+    return (below[0] - here[0], below[1] - here[1]), (beside[0] - here[0], beside[1] - here[1])
 
 
 @exact_helper
 def _filter_steps(matrix: np.ndarray, row: float, col: float) -> tuple[float, float]:
     """Return the steps down and across at a point of the output, each as 1 if it needs no filter."""
-    here = map_point(matrix, row, col)
-    below = map_point(matrix, row + 1, col)
-    beside = map_point(matrix, row, col + 1)
+    to_below, to_beside = _steps_at(matrix, row, col)
     # The slack keeps a whole step, rounded up, from adding samples of no weight.
-    down = _clamp(math.hypot(below[0] - here[0], below[1] - here[1]) - 1e-9, 1.0, _GREATEST_FILTERED_STEP)
-    across = _clamp(math.hypot(beside[0] - here[0], beside[1] - here[1]) - 1e-9, 1.0, _GREATEST_FILTERED_STEP)
+    down = _clamp(math.hypot(*to_below) - 1e-9, 1.0, _GREATEST_FILTERED_STEP)
+    across = _clamp(math.hypot(*to_beside) - 1e-9, 1.0, _GREATEST_FILTERED_STEP)
     return down if down > _LEAST_FILTERED_STEP else 1.0, across if across > _LEAST_FILTERED_STEP else 1.0
 
 
+@exact_kernel
+def find_least_widths(matrices: np.ndarray, height: int, width: int, out: np.ndarray) -> None:
+    """Write, for each matrix, the least width in the image of a corner pixel of the output; 0 if one has none."""
+    for number in range(len(matrices)):
+        least = np.inf
+        for row in (0.0, height - 1.0):
+            for col in (0.0, width - 1.0):
+                down, across = _steps_at(matrices[number], row, col)
+                # The area that the pixel covers, over its longer side.
+                area = abs(down[0] * across[1] - down[1] * across[0])
+                least = _clamp(area / max(math.hypot(*down), math.hypot(*across)), 0.0, least)
+        out[number] = least
+
+
 @exact_helper
-def _write_run(totals: np.ndarray, first: int, white: np.float32, out: np.ndarray) -> None:
-    """Write a row of a tile, which begins at `first` in `totals`, to the flat values `out`."""
-    if len(totals) == 1:
-        gray = totals[0, first:]
-        for x in range(out.size):
-            out[x] = gray[x] / white
-    elif len(totals) == 3:  # Only a constant stride vectorises.
-        red = totals[0, first:]
-        green = totals[1, first:]
-        blue = totals[2, first:]
-        for x in range(out.size // 3):
-            out[3 * x] = red[x] / white
-            out[3 * x + 1] = green[x] / white
-            out[3 * x + 2] = blue[x] / white
-    else:
-        for x in range(out.size // len(totals)):
-            for channel in range(len(totals)):
-                out[len(totals) * x + channel] = totals[channel, first + x] / white
+def _write_tile(
+    values: np.ndarray,
+    shape: Shape,
+    tile: _Positions,
+    n_cols: int,
+    band: np.ndarray,
+    left: int,
+    bicubic: bool | None,
+    nearest: bool | None,
+    in_bytes: bool | None,
+) -> None:
+    """Interpolate a tile of `n_cols` columns straight into a band of the output, from the column `left` on."""
+    for row in range(len(band)):
+        run = band[row, left : left + n_cols]
+        first = row * n_cols
+        at = _Positions(tile.starts[first : first + len(run)], tile.down[first:], tile.across[first:])
+        white = full_scale(values.itemsize)
+        _interpolate(values, shape, at, white, flat(run, np.float32), bicubic, nearest, in_bytes)
+
+
+@exact_helper
+def _write_sums(sums: np.ndarray, white: np.float32, n_cols: int, band: np.ndarray, left: int) -> None:
+    """Do the same with a filtered tile."""
+    for row in range(len(band)):
+        run = flat(band[row, left : left + n_cols], np.float32)
+        row_sums = sums[row * n_cols * band.shape[2] :]
+        for x in range(run.size):
+            run[x] = row_sums[x] / white
 
 
 @exact_kernel
@@ -286,57 +396,61 @@ def warp_bands(
     _, height, width, n_channels = out.shape
     _, n_rows, n_cols = grid.shape
     shape = block.shape[1:]
-    rows = flat(grid[0], np.float32)
-    cols = flat(grid[1], np.float32)
-    upper = flat(room[3:5], block.dtype.type)
-    lower = flat(room[5:7], block.dtype.type)
-    tile = _Tile(rows, cols, flat(room[0], np.uint32), room[1], room[2], upper, lower)
-    totals = room[7 : 7 + n_channels]
+    samples = flat(room[3 : 3 + n_channels], np.float32)
     n_bands = (height + n_rows - 1) // n_rows
-    for band in range(start, stop):
-        number = band // n_bands
+    for index in range(start, stop):
+        number = index // n_bands
         values = flat(block[sources[number]], block.dtype.type)
         matrix = matrices[number]
-        top = band % n_bands * n_rows
-        band_rows = n_rows if top + n_rows < height else height - top
-        count = band_rows * n_cols
+        top = index % n_bands * n_rows
+        band = out[number, top : top + n_rows]
+        count = len(band) * n_cols
+        tile = _Positions(flat(room[0], np.uint32)[:count], room[1], room[2])
+        sums = flat(room[3 + n_channels :], np.float32)[: count * n_channels]
         for left in range(0, width, n_cols):
             row_step = col_step = 1.0
             if antialias:
-                row_step, col_step = _filter_steps(matrix, top + (band_rows - 1) / 2, left + (n_cols - 1) / 2)
-            for channel in range(n_channels):
-                for x in range(count):
-                    totals[channel, x] = 0
+                row_step, col_step = _filter_steps(matrix, top + (len(band) - 1) / 2, left + (n_cols - 1) / 2)
+            if row_step == 1 and col_step == 1:
+                _locate(shape, matrix, float(top), float(left), grid, tile)
+                _write_tile(values, shape, tile, n_cols, band, left, bicubic, nearest, in_bytes)
+                continue
+            _fill(sums, 0.0)
             white = np.float32(0)
             for i in range(1 - math.ceil(row_step), math.ceil(row_step)):
                 for j in range(1 - math.ceil(col_step), math.ceil(col_step)):
                     weight = np.float32((1 - abs(i) / row_step) * (1 - abs(j) / col_step))
                     white += weight * full_scale(block.itemsize)
-                    _locate(shape, matrix, top + i / row_step, left + j / col_step, count, tile)
-                    for channel in range(n_channels):
-                        plane = values[channel:]
-                        sums = totals[channel, :count]
-                        if bicubic is not None:
-                            _add_bicubic(plane, shape, tile, weight, sums)
-                        elif nearest is not None:
-                            _pick_nearest(plane, shape, tile, sums)
-                        elif in_bytes is not None:
-                            _add_bilinear_bytes(plane, shape, tile, weight, sums)
-                        else:
-                            _add_bilinear(plane, shape, tile, weight, sums)
-            for row in range(band_rows):
-                run = out[number, top + row, left : left + n_cols]
-                _write_run(totals, row * n_cols, white, flat(run, np.float32))
+                    _locate(shape, matrix, top + i / row_step, left + j / col_step, grid, tile)
+                    _interpolate(values, shape, tile, np.float32(1), samples, bicubic, nearest, in_bytes)
+                    for x in range(sums.size):
+                        sums[x] += weight * samples[x]
+            _write_sums(sums, white, n_cols, band, left)
 
 
 @exact_helper
-def _depth_if_inside(height: int, width: int, matrix: np.ndarray, row: int, col: int) -> float:
-    """Return a pixel's third coordinate in the image if it lies inside, else 0. This needs no division."""
-    depth = matrix[2, 0] * row + matrix[2, 1] * col + matrix[2, 2]
-    down = matrix[0, 0] * row + matrix[0, 1] * col + matrix[0, 2] - depth * (height - 1) * 0.5
-    across = matrix[1, 0] * row + matrix[1, 1] * col + matrix[1, 2] - depth * (width - 1) * 0.5
-    is_inside = (abs(down) <= abs(depth) * height * 0.5) & (abs(across) <= abs(depth) * width * 0.5)
-    return depth if is_inside else 0.0
+def _columns_inside(shape: tuple[int, int], matrix: np.ndarray, row: int, n_cols: int, sign: float) -> tuple[int, int]:
+    """Return where in a row of the output the pixels begin and end that lie in the image, at a depth of this sign."""
+    start = 0.0
+    stop = float(n_cols)
+    for axis in range(2):
+        for edge, side in ((-0.5, sign), (shape[axis] - 0.5, -sign)):
+            # A pixel is on the inner side of this edge where slope * col + offset is not negative.
+            slope = side * (matrix[axis, 1] - edge * matrix[2, 1])
+            offset = side * (matrix[axis, 0] * row + matrix[axis, 2] - edge * (matrix[2, 0] * row + matrix[2, 2]))
+            if slope > 0:
+                start = _clamp(np.ceil(-offset / slope), start, stop)
+            elif slope < 0:
+                stop = _clamp(np.floor(-offset / slope) + 1, start, stop)
+            elif not offset >= 0:
+                stop = start
+    return int(start), int(stop)
+
+
+@exact_helper
+def _fill(values: np.ndarray, fill: float) -> None:
+    for x in range(values.size):
+        values[x] = fill
 
 
 @exact_kernel
@@ -346,13 +460,15 @@ def fill_outside(
     """Give `fill` to the pixels in rows `start:stop` of `out` (h, w, C) that lie outside an image of this size."""
     _, n_cols, n_channels = out.shape
     for row in range(start, stop):
-        for left in range(0, n_cols, _TILE_WIDTH):
-            end = left + _TILE_WIDTH if left + _TILE_WIDTH < n_cols else n_cols
-            # A line stays a line, so a run with both ends inside lies inside, unless it passes through the horizon.
-            left_depth = _depth_if_inside(height, width, matrix, row, left)
-            if left_depth * _depth_if_inside(height, width, matrix, row, end - 1) > 0:
-                continue
-            for col in range(left, end):
-                if _depth_if_inside(height, width, matrix, row, col) == 0:
-                    for channel in range(n_channels):
-                        out[row, col, channel] = fill
+        # A row that crosses the horizon can meet the image on both sides of it.
+        first = _columns_inside((height, width), matrix, row, n_cols, 1.0)
+        second = _columns_inside((height, width), matrix, row, n_cols, -1.0)
+        if second[0] < first[0]:
+            first, second = second, first
+        values = flat(out[row], np.float32)
+        done = 0
+        for begin, end in (first, second):
+            if begin < end:
+                _fill(values[done * n_channels : begin * n_channels], fill)
+                done = end
+        _fill(values[done * n_channels :], fill)

@@ -14,6 +14,7 @@ from skimgfund._core.threads import thread_count
 _NAN = Rule(lambda value: isinstance(value, (float, np.floating)) and math.isnan(value), "NaN")
 FILL_VALUE = number() | _NAN
 WARP_RULES = {"interpolation": one_of(*INTERPOLATIONS), "fill_value": FILL_VALUE | NONE}
+_RULES = WARP_RULES | {"shape": NONE | tuple_of(2, integer(1)) | tuple_of(3, integer(1))}
 
 
 def _as_matrix(matrix: Any) -> np.ndarray:
@@ -23,10 +24,11 @@ def _as_matrix(matrix: Any) -> np.ndarray:
         raise ValueError(f"matrix must have the shape (3, 3); got {matrix.shape}.{hint}")
     if not np.isfinite(matrix).all():
         raise ValueError("matrix must be finite. ImageRegistration gives NaN for an image that it could not match.")
-    if not matrix[2].any():
+    largest = max(matrix[2].tolist(), key=abs)
+    if largest == 0:
         raise ValueError("The last row of matrix is all 0, so it takes no point into the image. Use (0, 0, 1).")
     # Any multiple is the same map, and this one keeps the numbers within float32 and an affine map quick.
-    return matrix / matrix[2, np.abs(matrix[2]).argmax()]
+    return matrix / largest
 
 
 def _labels_in(image: Any) -> np.ndarray | None:
@@ -121,7 +123,7 @@ def warp_image(
     >>> sg.warp_image(np.array([[1.0, 2, 3]]), one_column_on, (1, 3))
     array([[2., 3., 0.]], dtype=float32)
     """
-    check_parameters(locals(), WARP_RULES | {"shape": NONE | tuple_of(2, integer(1)) | tuple_of(3, integer(1))})
+    check_parameters(locals(), _RULES)
     matrix = _as_matrix(matrix)
     labels = _labels_in(image) if interpolation == "nearest" else None
     # Labels travel as their bytes, because float32 would round large ones.

@@ -74,7 +74,7 @@ def test_a_perspective_warp_equals_the_naive_reference(name, order, image, shape
 
 
 @pytest.mark.parametrize("dtype", [np.uint8, np.uint16])
-@pytest.mark.parametrize("shape", [(40, 50), (40, 50, 3), (1, 9), (9, 1)])
+@pytest.mark.parametrize("shape", [(40, 50), (40, 50, 3), (2, 9, 3), (9, 2, 3), (1, 9), (9, 1)])
 def test_integer_pixels_warp_as_floats_do(dtype, shape):
     image = np.random.default_rng(0).integers(0, np.iinfo(dtype).max, shape, dtype)
     assert_allclose(sg.warp_image(image, PERSPECTIVE), sg.warp_image(unit_scale(image), PERSPECTIVE), atol=1e-6)
@@ -86,6 +86,26 @@ def test_pixels_outside_get_the_fill_value_and_any_multiple_of_the_matrix_will_d
     assert_allclose(sg.warp_image(np.ones((60, 280)), -7 * PERSPECTIVE, (90, 300)), inside, atol=1e-6)
     assert_array_equal(np.isnan(sg.warp_image(np.ones((60, 280)), PERSPECTIVE, (90, 300), fill_value=np.nan)), ~inside)
     assert_allclose(sg.warp_image(np.ones((60, 280)), PERSPECTIVE, (90, 300), fill_value=None), 1, atol=1e-6)
+
+
+@given(st.integers(0, 2**32 - 1))
+def test_the_fill_follows_its_definition_on_both_sides_of_the_horizon(seed):
+    matrix = np.random.default_rng(seed).normal(size=(3, 3)) * [[1, 1, 9], [1, 1, 9], [0.2, 0.2, 2]]
+    rows, cols = positions(matrix, (20, 40))
+    inside = (np.abs(rows - 5.5) <= 6) & (np.abs(cols - 7) <= 7.5)
+    warped = geometry.warp(np.ones((12, 15, 3), np.float32), matrix, (20, 40), antialias=False, fill=0)
+    assert_array_equal(warped, np.dstack([inside] * 3))
+
+
+def test_a_pixel_on_the_very_edge_is_inside():
+    half_on = [[1, 0, -1.5], [0, 1, -1.5], [0, 0, 1]]
+    assert_array_equal(sg.warp_image(np.ones((3, 3)), half_on, (6, 6)), np.pad(np.ones((4, 4)), 1))
+
+
+@pytest.mark.parametrize("shape", [(9, 300), (9, 300, 3), (9, 300, 2)])
+def test_an_unmoved_image_keeps_its_values_exactly(shape):
+    image = np.random.default_rng(0).integers(0, 256, shape, np.uint8)
+    assert_array_equal(sg.warp_image(image, np.eye(3)), image / np.float32(255))
 
 
 def test_shrinking_by_a_whole_factor_is_a_triangle_filter():

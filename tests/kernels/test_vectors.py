@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from skimgfund._kernels.vectors import TILE, convert, flat, load, shuffler, store, transpose_tile
+from skimgfund._kernels.vectors import TILE, convert, flat, gather, load, shuffler, store, transpose_tile
 
 BACKWARDS = shuffler([7, 6, 1, 0])
 
@@ -21,6 +21,18 @@ def test_vectors_compute_as_numpy_does(source, target):
     a, b = values[1:].astype(target).reshape(2, 4)
     expected = np.concatenate([np.minimum(a, b) * 3 - b, np.maximum(a, 100) + b])[[7, 6, 1, 0]]
     assert_array_equal(out, [0, 0, *expected, 0])
+
+
+def test_words_are_gathered_from_any_byte():
+    @numba.njit(boundscheck=True)
+    def halves_of_high_bytes(values, starts, out):
+        store(out, 0, convert(gather(values, load(starts, 0, 4), np.uint16) >> 8, np.float32) / 2)
+
+    values, starts, out = np.arange(100, 120, dtype=np.uint8), np.array([7, 0, 18, 7], np.uint32), np.empty(4, "f4")
+    halves_of_high_bytes(values, starts, out)
+    assert_array_equal(out, values[starts + 1] / 2)
+    with pytest.raises(IndexError):
+        halves_of_high_bytes(values[:19], starts, out)
 
 
 def test_a_tile_is_transposed_between_matrices_of_any_widths():
