@@ -14,7 +14,8 @@ from skimgfund._core.limits import check_pixel_count
 from skimgfund._core.reading import Decoding
 from skimgfund._core.scale import white_of, without_alpha
 from skimgfund._kernels.pixels import precise_luma
-from skimgfund.templates._correlation import Pattern, correlate, make_pattern
+from skimgfund.templates._correlation import correlate
+from skimgfund.templates._pattern import Pattern, make_pattern
 
 # A pixel under this share of the greatest opacity shows the scene behind it, so it says little about the template.
 _OPAQUE = 0.95

@@ -6,6 +6,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.testing import assert_allclose, assert_array_equal
 
 import skimgfund as sg
+from skimgfund.templates._fourier import Fourier, fast_length
 from tests.strategies import images, luma
 
 
@@ -27,7 +28,6 @@ def test_scores_equal_the_naive_reference(image, height, width, center):
         )
 
 
-# Small templates are summed directly, and larger ones go through the FFT.
 SIDES = [7, 15]
 
 
@@ -80,3 +80,20 @@ def test_a_pyramid_stays_centred_and_does_not_alias():
         sg.gaussian_pyramid(cols / 64, n_levels=2)[-1][5, 2:-2], (2 * np.arange(2, 30) + 0.5) / 64, atol=1e-6
     )
     assert np.ptp(sg.gaussian_pyramid(np.cos(0.8 * np.pi * cols))[1][:, 2:-2]) < 0.2
+
+
+@pytest.mark.parametrize(("dtype", "tolerance"), [(np.float32, 1e-4), (np.float64, 1e-12)])
+@given(st.tuples(st.integers(1, 70), st.integers(1, 70)), st.tuples(st.integers(1, 9), st.integers(1, 9)))
+def test_correlation_by_fourier_equals_the_sums_of_products(dtype, tolerance, shape, pattern_shape):
+    rng = np.random.default_rng(0)
+    planes = rng.normal(size=(2, *shape))
+    pattern = rng.normal(size=(2, *np.minimum(shape, pattern_shape)))
+    expected = np.einsum("crxhw,chw->rx", sliding_window_view(planes, pattern.shape[1:], axis=(1, 2)), pattern)
+    fourier = Fourier((fast_length(shape[0]), fast_length(shape[1])), dtype)
+    products = fourier.correlate(fourier.spectra(planes), fourier.pattern_spectra(pattern), *expected.shape)
+    assert_allclose(products[:, : expected.shape[1]], expected, atol=tolerance)
+
+
+def test_a_fast_length_is_the_next_product_of_twos_and_threes():
+    products = sorted(2**twos * 3**threes for twos in range(12) for threes in range(8))
+    assert [fast_length(n) for n in range(1, 2000)] == [min(p for p in products if p >= n) for n in range(1, 2000)]
