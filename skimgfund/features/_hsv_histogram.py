@@ -10,10 +10,10 @@ import pandas as pd
 from skimgfund._core.base import NamedFeaturesMixin, StatelessEstimator
 from skimgfund._core.collection import ImageShape
 from skimgfund._core.outputs import image_table, like_input
-from skimgfund._core.parameters import NONE, integer, one_of, tuple_of
+from skimgfund._core.parameters import BOOLEAN, NONE, integer, one_of, tuple_of
 from skimgfund._core.scale import ValueRange
 from skimgfund._kernels.rows import normalize_rows
-from skimgfund.features._hsv import count_bins, paint_bins
+from skimgfund.features._hsv import count_bins, map_bins, paint_bins
 from skimgfund.features._hsv_bins import MAX_BINS, bin_centers
 from skimgfund.features._hsv_dominant import dominant_colors
 
@@ -147,6 +147,23 @@ class HSVHistogramTransformer(NamedFeaturesMixin, StatelessEstimator):
         function = partial(_histograms, bins=self._bins(), grid=tuple(map(int, self.grid)), norm=self.norm)
         return images.stack(function, output_size=self._n_features())
 
+    def bin_maps(self, X: Any) -> Any:
+        """Give each pixel the number of its bin.
+
+        Parameters
+        ----------
+        X : collection of images
+            Of any sizes and modes.
+
+        Returns
+        -------
+        ndarray of shape (n_images, H, W)
+            int32 rows of `palette_` and `bin_indices_`, and -1 where a pixel is less than half opaque. An object
+            array if the sizes differ; a Series for pandas input.
+        """
+        images = self._images(X).with_alpha()
+        return like_input(images.stack(partial(map_bins, bins=self._bins())), X)
+
     def quantize(self, X: Any) -> Any:
         """Paint each pixel in the colour of its bin, to show what the histogram sees.
 
@@ -164,8 +181,8 @@ class HSVHistogramTransformer(NamedFeaturesMixin, StatelessEstimator):
         function = partial(paint_bins, bins=self._bins(), palette=self.palette_.astype(np.float32))
         return like_input(images.stack(function), X)
 
-    def dominant_colors(self, X: Any, n_colors: int = 5) -> pd.DataFrame:
-        """List each image's main colours. Bins whose pixels look alike, such as those of a noisy grey, count as one.
+    def dominant_colors(self, X: Any, n_colors: int = 5, *, merge: bool = True) -> pd.DataFrame:
+        """List each image's main colours, or its fullest bins.
 
         Parameters
         ----------
@@ -173,6 +190,9 @@ class HSVHistogramTransformer(NamedFeaturesMixin, StatelessEstimator):
             Of any sizes and modes.
         n_colors : int, default=5
             The most colours to list for an image.
+        merge : bool, default=True
+            Whether bins whose pixels look alike, such as those of a noisy grey, count as one colour. If False, each
+            row is a single bin.
 
         Returns
         -------
@@ -181,8 +201,9 @@ class HSVHistogramTransformer(NamedFeaturesMixin, StatelessEstimator):
             visible pixels), and `bin` (the row in `palette_` of its fullest bin).
         """
         integer(1).check("n_colors", n_colors)
+        BOOLEAN.check("merge", merge)
         images = self._images(X).with_alpha()
-        found = images.map(partial(dominant_colors, bins=self._bins(), n_colors=n_colors))
+        found = images.map(partial(dominant_colors, bins=self._bins(), n_colors=n_colors, merge=merge))
         table = image_table(found, {"rank": int, "color": int, "share": float, "bin": int})
         table["color"] = [f"#{code:06x}" for code in table["color"].tolist()]
         return table
