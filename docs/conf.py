@@ -15,12 +15,13 @@ project = "skimgfund"
 release = skimgfund.__version__
 extensions = [
     "matplotlib.sphinxext.plot_directive",
+    "link_names",
     "myst_parser",
     "numpydoc",
-    "plain_markdown",
     "sphinx.ext.autodoc",
     "sphinx.ext.autosummary",
     "sphinx_gallery.gen_gallery",
+    "sphinxcontrib.katex",
 ]
 # The gallery's first page includes that of the lessons.
 exclude_patterns = ["_build", "_templates", "gallery/lessons/index.rst"]
@@ -31,7 +32,6 @@ html_title = project
 html_show_copyright = False
 html_static_path = ["_static"]
 html_css_files = ["manual.css"]
-html_math_renderer = "mathml"
 myst_enable_extensions = ["dollarmath"]
 myst_heading_anchors = 3
 autodoc_typehints = "none"
@@ -40,6 +40,10 @@ numpydoc_class_members_toctree = False
 # Inherited docstrings link to labels in scikit-learn's own manual, and `minigallery`
 # warns that it takes only paths.
 suppress_warnings = ["ref.ref", "sphinx_gallery.config"]
+
+# As MathML, formulas need no network: KaTeX's own fonts and style sheet are not used.
+katex_options = 'output: "mathml"'
+katex_css_path = "manual.css"
 
 # The figure that opens a page is drawn by its script in docs/figures.
 plot_formats = [("png", 160)]

@@ -3,9 +3,9 @@ from skimage import data
 
 import skimgfund as sg
 
-photo = data.rocket()
+photo = data.astronaut()[:342]
 fisher = sg.FisherVectorTransformer(n_words=16)
-fisher.fit([photo, data.chelsea(), data.astronaut(), data.coffee()])
+fisher.fit([photo, data.chelsea(), data.rocket(), data.coffee()])
 
 figure, axes = plt.subplot_mosaic(
     [["photo", "color", "gradient"], ["histogram"] * 3],

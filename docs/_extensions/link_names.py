@@ -1,9 +1,8 @@
-"""Links and formulas from Markdown that also reads well on the repository's site."""
+"""Links to the API from Markdown that also reads well on the repository's site."""
 
 import re
 
 from docutils import nodes
-from docutils.utils.math.latex2mathml import tex2mathml
 from sphinx.addnodes import desc_signature, pending_xref
 
 NAME = re.compile(r"(?:sg\.|skimgfund\.)?([A-Za-z][\w.]*)(?:\(.*\))?")
@@ -21,14 +20,6 @@ def link_names(app, doctree):
             link.append(literal)
 
 
-def write_mathml(translator, node):
-    """Browsers typeset MathML themselves, with no script to download."""
-    as_block = isinstance(node, nodes.math_block)
-    translator.body.append(tex2mathml(node.astext().strip(), as_block))
-    raise nodes.SkipNode
-
-
 def setup(app):
     app.connect("doctree-read", link_names)
-    app.add_html_math_renderer("mathml", (write_mathml, None), (write_mathml, None))
     return {"parallel_read_safe": True}
