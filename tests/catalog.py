@@ -15,7 +15,7 @@ ESTIMATORS = {
     "MoravecCornerDetector": (sg.MoravecCornerDetector(), ["detect", "response"]),
     "BlobDetector": (sg.BlobDetector(), ["detect", "response", "describe"]),
     "BagOfVisualWords": (sg.BagOfVisualWords(n_words=4), ["transform"]),
-    "HSVHistogramTransformer": (sg.HSVHistogramTransformer(), ["transform", "quantize", "bin_maps", "dominant_colors"]),
+    "HSVHistogramTransformer": (sg.HSVHistogramTransformer(), ["transform", "quantize", "dominant_colors"]),
     "GradientHistogramTransformer": (sg.GradientHistogramTransformer(grid=(3, 3)), ["transform"]),
     "ColorTextureTransformer": (sg.ColorTextureTransformer(), ["transform"]),
     "HaarFeatureTransformer": (sg.HaarFeatureTransformer(tilted=True, n_features=50), ["transform"]),
