@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from skimgfund._core.filters import gradient_channels
-from skimgfund._core.geometry import apply_matrix, warp_block
+from skimgfund._core.geometry import apply_matrix, fit_matrix, warp_block
 from skimgfund._core.saving import storable
 from skimgfund._core.threads import run_tasks
 from skimgfund._kernels.gradients import normalize_cells
@@ -116,6 +116,10 @@ class LandmarkCascade:
 
         run_tasks(fill, math.ceil(len(crops) / _CROPS_PER_TASK), n_threads)
         return apply_matrix(matrices, shapes)
+
+    def framings(self, crops: np.ndarray, n_threads: int) -> np.ndarray:
+        """Return the matrices (n, 3, 3) from crops whose landmarks lie as in the mean shape to these crops."""
+        return fit_matrix(self.mean_shape, self.locate(crops, np.eye(3), n_threads))
 
     def _descend(self, crops: np.ndarray) -> np.ndarray:
         pyramid = crop_pyramid(crops)

@@ -14,7 +14,7 @@ from skimgfund._core.base import ImageOutputMixin, StatelessEstimator
 from skimgfund._core.batch import Batch
 from skimgfund._core.blas import serial_blas
 from skimgfund._core.collection import ImageShape
-from skimgfund._core.geometry import apply_matrix
+from skimgfund._core.geometry import apply_matrix, warp_block
 from skimgfund._core.limits import check_output_size
 from skimgfund._core.outputs import OUTPUT_REMEDY, image_table, like_input
 from skimgfund._core.parameters import BOOLEAN, CALLABLE, NONE, Rule, integer, one_of, tuple_of
@@ -177,12 +177,18 @@ class FaceAligner(ImageOutputMixin, StatelessEstimator):
         return [head for run in runs for head in run]
 
     @serial_blas()
-    def _landmarks(self, heads: list[Head]) -> np.ndarray:
+    def _landmarks(self, heads: list[Head], *, twice: bool = False) -> np.ndarray:
+        """Place the landmarks; with `twice`, once more in crops that the first ones frame."""
         if not heads:
             return np.empty((0, len(LANDMARK_NAMES), 2))
         crops = np.array([head.crop for head in heads])
         matrices = np.array([head.crop_matrix for head in heads])
-        return face_cascade().locate(crops, matrices, thread_count(self.n_jobs))
+        n_threads = thread_count(self.n_jobs)
+        if twice:
+            framings = face_cascade().framings(crops, n_threads)
+            crops = warp_block(crops, framings, crops.shape[1:3], n_threads=n_threads)
+            matrices = matrices @ framings
+        return face_cascade().locate(crops, matrices, n_threads)
 
     def _blank_faces(self, count: int) -> np.ndarray:
         shape = (count, *self._size(), 3) if self.mode == "rgb" else (count, *self._size())
@@ -230,7 +236,7 @@ class FaceAligner(ImageOutputMixin, StatelessEstimator):
         for start, part in self._images(X).parts(IMAGES_AT_ONCE):
             found = self._find_all_heads(part)
             heads = [head for each in found for head in each]
-            landmarks = self._landmarks(heads)
+            landmarks = self._landmarks(heads, twice=True)  # That costs little beside a search for every face.
             table = self._box_table(found)
             table["image"] += start
             table[LANDMARK_COLUMNS] = landmarks.reshape(len(heads), len(LANDMARK_COLUMNS))

@@ -1,16 +1,18 @@
-"""The model of faces that comes with the package. `tools/train_face_landmarks.py` makes it."""
+"""The shipped model of faces. The tools `train_face_landmarks` and `train_person_whitening` make it."""
 
 import dataclasses
 from dataclasses import dataclass
 from functools import cache
 from importlib import resources
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from skimgfund.landmarks import LandmarkCascade
 
 FILE_NAME = "face_landmarks.npz"
+PERSON_FILE_NAME = "person_whitening.npz"
 LANDMARK_NAMES = ("left_eye", "right_eye", "nose", "left_mouth", "right_mouth")
 
 _LARGEST_CODE = 127
@@ -18,7 +20,7 @@ _LARGEST_CODE = 127
 
 @dataclass(frozen=True, eq=False)
 class Whitening:
-    """Shrinks the directions in which all faces vary most, which are mostly those of pose, light and expression."""
+    """Shrinks directions in which faces vary much, which are mostly those of pose, light and expression."""
 
     mean: np.ndarray  # (n_features,)
     axes: np.ndarray  # (n_axes, n_features), orthonormal
@@ -32,28 +34,42 @@ class Whitening:
         return centered[:, 0]
 
 
-def save_face_model(cascade: LandmarkCascade, whitening: Whitening, path: Path) -> None:
-    """Write plain arrays, in the least precision that leaves the accuracy as it is."""
+def _packed(whitening: Whitening) -> dict[str, Any]:
+    """Return plain arrays, in the least precision that leaves the accuracy as it is."""
     steps = np.abs(whitening.axes).max(axis=1, keepdims=True) / _LARGEST_CODE
-    arrays = dataclasses.asdict(cascade)
-    arrays["weights"] = cascade.weights.astype(np.float16)
-    arrays["feature_mean"] = whitening.mean.astype(np.float32)
-    arrays["axis_codes"] = np.rint(whitening.axes / steps).astype(np.int8)
-    arrays["axis_steps"] = steps.astype(np.float32)
-    arrays["cuts"] = whitening.cuts.astype(np.float32)
-    np.savez_compressed(path, **arrays)
+    return {
+        "feature_mean": whitening.mean.astype(np.float32),
+        "axis_codes": np.rint(whitening.axes / steps).astype(np.int8),
+        "axis_steps": steps.astype(np.float32),
+        "cuts": whitening.cuts.astype(np.float32),
+    }
+
+
+def _unpacked(arrays: dict[str, np.ndarray]) -> Whitening:
+    return Whitening(arrays["feature_mean"], arrays["axis_codes"] * arrays["axis_steps"], arrays["cuts"])
+
+
+def save_face_model(cascade: LandmarkCascade, whitening: Whitening, path: Path) -> None:
+    """Write what `face_cascade` and `face_whitening` read."""
+    arrays = dataclasses.asdict(cascade) | {"weights": cascade.weights.astype(np.float16)}
+    np.savez_compressed(path, **arrays, **_packed(whitening))
+
+
+def save_person_whitening(whitening: Whitening, path: Path) -> None:
+    """Write what `person_whitening` reads."""
+    np.savez_compressed(path, **_packed(whitening))
 
 
 @cache
-def _arrays() -> dict[str, np.ndarray]:
-    with resources.files(__package__).joinpath(FILE_NAME).open("rb") as file, np.load(file) as stored:
+def _arrays(name: str) -> dict[str, np.ndarray]:
+    with resources.files(__package__).joinpath(name).open("rb") as file, np.load(file) as stored:
         return dict(stored)
 
 
 @cache
 def face_cascade() -> LandmarkCascade:
     """Return the cascade that places the five landmarks in a box of the face detector."""
-    arrays = {field.name: _arrays()[field.name] for field in dataclasses.fields(LandmarkCascade)}
+    arrays = {field.name: _arrays(FILE_NAME)[field.name] for field in dataclasses.fields(LandmarkCascade)}
     arrays["weights"] = arrays["weights"].astype(np.float32)
     return LandmarkCascade(**arrays)
 
@@ -61,5 +77,10 @@ def face_cascade() -> LandmarkCascade:
 @cache
 def face_whitening() -> Whitening:
     """Return the whitening of `folded_histograms`."""
-    arrays = _arrays()
-    return Whitening(arrays["feature_mean"], arrays["axis_codes"] * arrays["axis_steps"], arrays["cuts"])
+    return _unpacked(_arrays(FILE_NAME))
+
+
+@cache
+def person_whitening() -> Whitening:
+    """Return the whitening of `FaceFeatureTransformer`'s rows along the axes in which one person's pictures differ."""
+    return _unpacked(_arrays(PERSON_FILE_NAME))

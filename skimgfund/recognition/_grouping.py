@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.preprocessing import normalize
 
 from skimgfund._core.blas import serial_blas
 from skimgfund._core.collection import ImageShape
@@ -11,9 +12,17 @@ from skimgfund._core.parameters import number
 from skimgfund.recognition._aligner import LANDMARK_COLUMNS, FaceAligner
 from skimgfund.recognition._alignment import tilts
 from skimgfund.recognition._clusters import USUAL_STRICTNESS, cluster_faces
+from skimgfund.recognition._face_model import person_whitening
 from skimgfund.recognition._features import FACE_SIZE, FaceFeatureTransformer
 
 _MAX_FACES = 20_000  # Their distances then take 3.2 GB.
+
+
+@serial_blas()
+def _describe(faces: np.ndarray, n_jobs: int | None) -> np.ndarray:
+    """Return features in which the usual changes of a face count less. A recogniser learns that from labels."""
+    rows = np.asarray(FaceFeatureTransformer(n_jobs=n_jobs).transform(list(faces)))
+    return normalize(person_whitening().apply(rows))
 
 
 def group_faces(
@@ -62,7 +71,7 @@ def group_faces(
     >>> import skimgfund as sg
     >>> from skimage import data
     >>> photo = data.astronaut()[:250, 100:350]
-    >>> sg.recognition.group_faces([photo, data.coffee(), photo[:, ::-1]])[["image", "person"]].to_numpy().tolist()
+    >>> sg.group_faces([photo, data.coffee(), photo[:, ::-1]])[["image", "person"]].to_numpy().tolist()
     [[0, 0], [2, 0]]
     """
     number(0, 1).check("strictness", strictness)
@@ -76,7 +85,7 @@ def group_faces(
         if sum(map(len, tables)) > _MAX_FACES:
             raise ValueError(f"The album has more than {_MAX_FACES:,} faces. Group a part of it at a time.")
         if len(faces):
-            features.append(np.asarray(FaceFeatureTransformer(n_jobs=n_jobs).transform(list(faces))))
+            features.append(_describe(faces, n_jobs))
     table = pd.concat(tables, ignore_index=True)
     table["angle"] = tilts(table[LANDMARK_COLUMNS].to_numpy().reshape(len(table), len(LANDMARK_COLUMNS) // 2, 2))
     with serial_blas():

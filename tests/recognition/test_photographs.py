@@ -46,8 +46,9 @@ def model():
     return sg.make_face_pipeline(detect=True).fit([COLLINS, HOPPER], ["collins", "hopper"])
 
 
-def test_the_shipped_model_is_small_plain_arrays():
-    file = resources.files("skimgfund.recognition") / "face_landmarks.npz"
+@pytest.mark.parametrize("name", ["face_landmarks.npz", "person_whitening.npz"])
+def test_the_shipped_model_is_small_plain_arrays(name):
+    file = resources.files("skimgfund.recognition") / name
     assert len(file.read_bytes()) < 10**6
     assert all(array.dtype.kind in "if" for array in np.load(file, allow_pickle=False).values())
 
