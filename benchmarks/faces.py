@@ -15,7 +15,6 @@ from sklearn.metrics.cluster import pair_confusion_matrix
 import skimgfund as sg
 from benchmarks.harness import compare, data_folder, duration, megabytes, peak_bytes, seconds
 from benchmarks.recognition import choose
-from skimgfund.recognition import group_faces
 
 N_SPLITS = 3
 N_GALLERIES = 12
@@ -193,7 +192,7 @@ def album_scores(paths, labels, seed):
     order = np.random.default_rng(seed).permutation(len(paths))
     trios = np.array_split(order, range(3, len(order), 3))
     album = [np.hstack([sg.read_image(path) for path in paths[trio]]) for trio in trios]
-    table = group_faces(album)
+    table = sg.group_faces(album)
     centers = table[["row", "col"]].to_numpy() + table[["height", "width"]].to_numpy() / 2
     table["photo"] = order[3 * table["image"] + (centers[:, 1] // TILE).astype(int)]
     table["offset"] = np.linalg.norm(centers % TILE - TILE / 2, axis=1)

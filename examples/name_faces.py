@@ -2,48 +2,63 @@
 Name the people in a photograph
 ===============================
 
-The face pipeline goes from whole photographs to names. It finds each face, places five landmarks on it, aligns it,
-and compares it with the faces that it was given. One photograph of each person is enough to start with.
+The face pipeline goes from whole photographs to names. It finds each face, aligns it
+by five landmarks, and compares it with the faces that it was given. A face that is
+like none of them is unknown.
 
-This is a classical method. It is not fit for access control, or for any decision about a person.
+The sample data holds one portrait of each named person. So the pictures to name here
+are **altered copies** of those portraits, and naming them is much easier than naming
+a person on another day. The strangers are other people. :doc:`../benchmarks` gives the
+accuracy on separate photographs.
+
+This is a classical method. It is not fit for access control, or for any decision about
+a person.
 """
 
 # %%
-# Enrol two people from their public portraits, which come with scikit-image and Matplotlib.
-import matplotlib.pyplot as plt
+# Enrol two people from the portraits that come with scikit-image and Matplotlib.
+import numpy as np
 from matplotlib import cbook
-from PIL import Image, ImageEnhance, ImageOps
+from PIL import Image, ImageEnhance, ImageFilter, ImageOps
 from skimage import data
 
 import skimgfund as sg
 
 collins = Image.fromarray(data.astronaut())
 hopper = Image.open(cbook.get_sample_data("grace_hopper.jpg", asfileobj=False))
-model = sg.make_face_pipeline(detect=True).fit([collins, hopper], ["Eileen Collins", "Grace Hopper"])
+model = sg.make_face_pipeline(detect=True).fit([collins, hopper], ["Collins", "Hopper"])
 
 # %%
-# Make a group photograph from mirrored, tilted, darkened and shrunken copies. Naming these is much easier than
-# naming a person on another day; the benchmarks measure that.
-group = Image.fromarray(data.coffee()).resize((900, 600))
-head = collins.crop((110, 0, 340, 260))
-group.paste(ImageOps.mirror(head), (20, 30))
-group.paste(ImageEnhance.Brightness(hopper.rotate(15).resize((205, 240))).enhance(0.5), (660, 40))
-group.paste(head.rotate(-15).resize((138, 156)), (720, 400))
-group.paste(ImageOps.mirror(hopper).resize((128, 150)), (60, 410))
+# Make a picture that the model has not seen. It holds mirrored, tilted, darkened and
+# blurred copies, and two strangers from scikit-image's small crops of news photographs.
+first = collins.crop((105, 0, 345, 250))
+second = hopper.crop((30, 20, 490, 500))
+strangers = [Image.fromarray(np.uint8(255 * data.lfw_subset()[i])) for i in (3, 18)]
+tiles = [
+    ImageOps.mirror(first).rotate(-12),
+    ImageOps.expand(strangers[0], 6, "gray"),
+    ImageEnhance.Brightness(second.rotate(15)).enhance(0.6),
+    ImageOps.mirror(second).convert("L").filter(ImageFilter.GaussianBlur(4)),
+    first.reduce(4),
+    ImageOps.expand(strangers[1], 6, "gray"),
+]
+group = Image.new("RGB", (600, 420))
+for place, tile in enumerate(tiles):
+    group.paste(tile.resize((200, 210)), (200 * (place % 3), 210 * (place // 3)))
 
 people = model.identify_all([group])
-print(people[["row", "col", "height", "label", "distance", "status"]].round(2))
-sg.plot.named_faces(group, people)
+print(people[["row", "col", "label", "distance", "status"]].round(2))
+print(f"A face is known up to a distance of {model.threshold_:.2f}.")
+sg.plot.named_faces(group, people, linewidth=3)
 
 # %%
-# A photograph without a face gets no name.
-others = model.identify([data.chelsea(), hopper])
-print(others)
+# ``identify`` takes the main face of each photograph, also on its side.
+sideways = second.rotate(90, expand=True)
+others = model.identify([sideways, data.chelsea()])
+print(others.round(2))
 
 # %%
-# The aligner can be used alone. It gives the landmarks of every face, and the faces upright at one size.
-table, faces = sg.FaceAligner(size=(128, 96), mode="rgb").align_all([group])
-sg.plot.landmarks(group, table, size=3)
-for ax, face in zip(plt.subplots(1, len(faces), figsize=(6, 2))[1], faces, strict=True):
-    ax.imshow(face)
-    ax.set_axis_off()
+# Without any names, ``group_faces`` tells which faces show the same person.
+album = [group, sideways, collins]
+faces = sg.group_faces(album)
+sg.plot.face_groups(faces, album)

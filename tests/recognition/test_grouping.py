@@ -8,8 +8,7 @@ from sklearn.metrics import adjusted_rand_score
 from sklearn.preprocessing import normalize
 
 import skimgfund as sg
-from skimgfund.plot._faces import face_groups
-from skimgfund.recognition import _clusters, _grouping, group_faces
+from skimgfund.recognition import _clusters, _grouping
 from tests.recognition.test_photographs import COLLINS, HOPPER, SCENE
 from tests.recognition.test_searches import PAIR
 
@@ -26,7 +25,7 @@ def made_up_album(sizes, own=0.2, shared=0.0):
 
 @pytest.fixture(scope="module")
 def table():
-    return group_faces(ALBUM)
+    return sg.group_faces(ALBUM)
 
 
 def test_every_face_gets_a_person_and_the_most_frequent_is_first(table):
@@ -36,16 +35,16 @@ def test_every_face_gets_a_person_and_the_most_frequent_is_first(table):
 
 
 def test_albums_of_no_face_and_of_one(table):
-    assert group_faces([SCENE]).dtypes.equals(table.dtypes)
-    assert group_faces([COLLINS])["person"].tolist() == [0]
+    assert sg.group_faces([SCENE]).dtypes.equals(table.dtypes)
+    assert sg.group_faces([COLLINS])["person"].tolist() == [0]
 
 
 def test_bad_settings_and_too_many_faces_are_refused(monkeypatch):
     with pytest.raises(ValueError, match="strictness"):
-        group_faces(ALBUM, strictness=2)
+        sg.group_faces(ALBUM, strictness=2)
     monkeypatch.setattr(_grouping, "_MAX_FACES", 1)
     with pytest.raises(ValueError, match="more than 1 faces"):
-        group_faces([PAIR])
+        sg.group_faces([PAIR])
 
 
 def test_the_tree_is_scipys(monkeypatch):
@@ -83,20 +82,20 @@ def test_a_stricter_setting_gives_more_groups():
 
 
 def test_the_picture_shows_each_person_upright_in_a_row(table):
-    ax = face_groups(table.assign(person=table["person"].map({0: "$a$", 1: "b"})), ALBUM)
+    ax = sg.plot.face_groups(table.assign(person=table["person"].map({0: "$a$", 1: "b"})), ALBUM)
     assert [text.get_text() for text in ax.texts][::3] == ["$a$, 1 of 3\nimage 2", "b, 1 of 2\nimage 0"]
     first, turned = (image.get_array().ravel() for image in ax.images[:2])
     assert np.corrcoef(first, turned)[0, 1] > 0.8
-    assert face_groups(table, ALBUM, max_groups=1).get_title() == "The largest 1 of 2 groups"
-    assert face_groups(table[:0], ALBUM).texts[0].get_text() == "No faces"
+    assert sg.plot.face_groups(table, ALBUM, max_groups=1).get_title() == "The largest 1 of 2 groups"
+    assert sg.plot.face_groups(table[:0], ALBUM).texts[0].get_text() == "No faces"
     with pytest.raises(ValueError, match="whole album"):
-        face_groups(table, ALBUM[:2])
+        sg.plot.face_groups(table, ALBUM[:2])
 
 
 def test_news_photographs_are_grouped(data):
     paths, names = (each[:200] for each in sg.datasets.load_image_folder(data / "lfw", return_X_y=True))
     is_held_out = np.arange(200) // 10 % 2 == 1
-    faces = group_faces(paths[is_held_out])
+    faces = sg.group_faces(paths[is_held_out])
     middle = faces[["row", "col"]].to_numpy() + faces[["height", "width"]].to_numpy() / 2
     named = faces[np.abs(middle - 125).max(axis=1) < 30]
     assert len(named) > 90

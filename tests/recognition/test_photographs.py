@@ -240,18 +240,28 @@ def test_features_do_not_change_in_a_mirror():
 def test_the_pictures_show_the_points_and_the_names(model):
     table = sg.FaceAligner().detect([COLLINS])
     assert_allclose(sg.plot.landmarks(COLLINS, table).lines[0].get_xydata(), landmarks_of(table)[0, :, ::-1])
-    named = pd.concat([model.identify_all([COLLINS])] * 2).assign(label=["$a$", -1], status=["known", "unknown"])
-    assert [text.get_text() for text in sg.plot.named_faces(COLLINS, named).texts] == ["$a$", "unknown"]
+    named = pd.concat([model.identify_all([COLLINS])] * 3).assign(
+        label=["$a$", -1, "b"], status=["known", "unknown", "unchecked"]
+    )
+    assert [text.get_text() for text in sg.plot.named_faces(COLLINS, named).texts] == ["$a$", "unknown", "b?"]
     with pytest.raises(ValueError, match="no landmarks"):
         sg.plot.landmarks(COLLINS, named)
 
 
-def test_the_example_names_everyone(run_example):
+def test_the_example_names_its_people_and_no_stranger(run_example):
     found = run_example("name_faces")
-    people = found["people"].sort_values("col")
-    assert people["label"].str.split().str[1].tolist() == ["Collins", "Hopper", "Hopper", "Collins"]
-    assert people["distance"].max() < 0.3
-    assert found["others"]["status"].tolist() == ["not_face", "known"]
+    people = found["people"]
+    tiles = people["row"] // 210 * 3 + people["col"] // 200
+    assert people["label"][np.argsort(tiles)].tolist() == [
+        "Collins",
+        "unknown",
+        "Hopper",
+        "Hopper",
+        "Collins",
+        "unknown",
+    ]
+    assert found["others"]["status"].tolist() == ["known", "not_face"]
+    assert found["faces"]["person"].value_counts().tolist() == [3, 3, 1, 1]
 
 
 def test_landmarks_on_held_out_faces(data):
