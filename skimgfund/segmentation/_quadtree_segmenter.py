@@ -16,6 +16,7 @@ from skimgfund._kernels.pixels import to_float
 from skimgfund.metrics import is_label_map, segmentation_covering
 from skimgfund.segmentation._regions.measuring import REGION_COLUMNS, region_rows
 from skimgfund.segmentation._regions.statistics import region_moments
+from skimgfund.segmentation._scenes.neighbors import NEIGHBOR_COLUMNS, neighbor_rows
 from skimgfund.segmentation._scenes.score import label_free_score
 from skimgfund.segmentation._scenes.steps import Segmentation, Settings, segment
 from skimgfund.segmentation._scenes.tables import BLOCK_COLUMNS, NODE_COLUMNS, block_rows, node_rows
@@ -248,6 +249,29 @@ class QuadtreeSegmenter(ImageOutputMixin, StatelessEstimator):
             channels), `red`, `green` and `blue`, all on 0..1; and `region`, the label at the block's centre.
         """
         return image_table(self._images(X).map(self._reporting(block_rows)), BLOCK_COLUMNS)
+
+    def neighbors(self, X: Any) -> pd.DataFrame:
+        """List the leaves of the quadtree that share a stretch of border. A corner is not enough.
+
+        Parameters
+        ----------
+        X : collection of images
+            Of any sizes and modes.
+
+        Returns
+        -------
+        DataFrame
+            `image`; `block` and `neighbor`, which are positions among that image's rows of `blocks`; and the `length`
+            of their border in pixels. It is sorted, and each pair is listed both ways round.
+
+        Examples
+        --------
+        >>> import numpy as np, skimgfund as sg
+        >>> pairs = sg.QuadtreeSegmenter(0.1).neighbors([np.eye(2)])
+        >>> pairs.loc[pairs["block"] == 0, "neighbor"].tolist()
+        [1, 2]
+        """
+        return image_table(self._images(X).map(self._reporting(neighbor_rows)), NEIGHBOR_COLUMNS)
 
     def tree(self, X: Any) -> pd.DataFrame:
         """List every block of the quadtree, level by level from the whole image down to the leaves.
