@@ -9,6 +9,7 @@ import pandas as pd
 from PIL import Image
 
 from skimgfund._core.collection import single_image
+from skimgfund._core.parameters import integer
 from skimgfund._core.scale import SHALLOW_PEAK, leaves_unit_range, white_of
 from skimgfund._kernels.pixels import LUMA_WEIGHTS
 
@@ -111,6 +112,7 @@ def of_one_image(table: pd.DataFrame) -> pd.DataFrame:
 
 def montage(images: Sequence[Any], captions: Sequence[str], ax: Axes | None, n_columns: int = 6) -> Axes:
     """Draw images in rows on one axes, each over its caption. The captions are sized so that nothing covers them."""
+    integer(1).check("n_columns", n_columns)
     tiles = [_thumbnail(displayable(image)) for image in images]
     lines = [[_shortened(line) for line in caption.splitlines()] for caption in captions]
     n_lines = max(map(len, lines))

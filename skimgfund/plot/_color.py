@@ -72,7 +72,12 @@ def histogram(image: Any, transformer: HSVHistogramTransformer | None = None, *,
 
 
 def dominant_colors(
-    image: Any, transformer: HSVHistogramTransformer | None = None, n_colors: int = 5, *, ax: Axes | None = None
+    image: Any,
+    transformer: HSVHistogramTransformer | None = None,
+    n_colors: int = 5,
+    *,
+    merge: bool = True,
+    ax: Axes | None = None,
 ) -> Axes:
     """Draw an image's commonest colours as bars.
 
@@ -84,6 +89,8 @@ def dominant_colors(
         Gives the bins.
     n_colors : int, default=5
         How many.
+    merge : bool, default=True
+        Whether bins that look alike count as one colour. If False, each bar is a single bin.
     ax : Axes, optional
         Where to draw.
 
@@ -96,7 +103,7 @@ def dominant_colors(
     --------
     skimgfund.HSVHistogramTransformer.dominant_colors : The same, as a table.
     """
-    table = _whole_image_shares(transformer).dominant_colors([image], n_colors)
+    table = _whole_image_shares(transformer).dominant_colors([image], n_colors, merge=merge)
     colors = table["color"].tolist()
     ax = axes(ax, (5, 3))
     ax.barh(table["rank"], 100 * table["share"], color=colors, edgecolor="0.3", tick_label=colors)

@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from skimgfund._core.collection import find_images
-from skimgfund._core.parameters import integer
 from skimgfund.plot._canvas import AS_TYPED, Axes, axes, format_score, montage, of_one_image
 
 _MOST_TICKS = 40
@@ -60,7 +59,6 @@ def image_grid(images: Any, labels: Sequence[Any] | None = None, *, n_columns: i
     >>> digits = load_digits()
     >>> ax = sg.plot.image_grid(digits.images[:16] / 16, digits.target[:16])
     """
-    integer(1).check("n_columns", n_columns)
     collection = _as_collection(images)
     if len(collection) > _MOST_IN_GRID:
         raise ValueError(f"A grid holds at most {_MOST_IN_GRID} images; got {len(collection)}. Pass some of them.")
@@ -106,7 +104,6 @@ def matches(
     --------
     precision_recall : How good the results of many queries are.
     """
-    integer(1).check("n_columns", n_columns)
     if images is not None:
         images = _as_collection(images)
     if labels is not None:
@@ -157,9 +154,10 @@ def _identity_tiles(table: pd.DataFrame, images: Any, labels: Sequence[Any] | No
     if len(table) != 1:
         raise ValueError(f"Expected the one row of the query; got {len(table)}. Select it, as in table[:1].")
     (result,) = table.to_dict("records")
-    verdict = {"unknown": "unknown", "not_face": "not a face"}.get(result["status"], result["label"])
+    verdicts = {"unknown": "unknown", "not_face": "not a face", "unchecked": f"{result['label']}?"}
+    verdict = verdicts.get(result["status"], result["label"])
     caption = f"query: {verdict}\ndistance {format_score(result['distance'])}"
-    if images is None or result["status"] != "known":
+    if images is None or result["status"] not in ("known", "unchecked"):
         return [], [caption]
     if labels is None:
         raise ValueError("Pass `labels` too, such as the recogniser's labels_, so that the person's images are found.")

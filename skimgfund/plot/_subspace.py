@@ -87,7 +87,7 @@ def _mark_share(ax: Axes, model: Eigenfaces, share: float, corner: str) -> None:
     ax.legend(loc=corner, fontsize=9)
 
 
-def eigenfaces(model: Any, n_components: int = 11, *, ax: Axes | None = None) -> Axes:
+def eigenfaces(model: Any, n_components: int = 11, *, n_columns: int = 6, ax: Axes | None = None) -> Axes:
     """Show the mean face and the first eigenfaces, with their shares of the variance. Mid-grey is zero.
 
     Parameters
@@ -96,6 +96,8 @@ def eigenfaces(model: Any, n_components: int = 11, *, ax: Axes | None = None) ->
         Fitted on images.
     n_components : int, default=11
         The most to show.
+    n_columns : int, default=6
+        The most images in one row.
     ax : Axes, optional
         Where to draw.
 
@@ -110,10 +112,10 @@ def eigenfaces(model: Any, n_components: int = 11, *, ax: Axes | None = None) ->
     """
     model = _subspace(model, Eigenfaces, of_images=True)
     tiles, captions = _axis_tiles(model.eigenfaces_[:n_components], model.explained_variance_ratio_)
-    return montage([_on_one_scale(model, model.mean_face_), *tiles], ["mean", *captions], ax)
+    return montage([_on_one_scale(model, model.mean_face_), *tiles], ["mean", *captions], ax, n_columns)
 
 
-def fisherfaces(model: Any, n_components: int = 12, *, ax: Axes | None = None) -> Axes:
+def fisherfaces(model: Any, n_components: int = 12, *, n_columns: int = 6, ax: Axes | None = None) -> Axes:
     """Show the first discriminant axes as images, with their shares of the separation. Mid-grey is zero.
 
     Parameters
@@ -122,6 +124,8 @@ def fisherfaces(model: Any, n_components: int = 12, *, ax: Axes | None = None) -
         Fitted on images.
     n_components : int, default=12
         The most to show.
+    n_columns : int, default=6
+        The most images in one row.
     ax : Axes, optional
         Where to draw.
 
@@ -136,7 +140,7 @@ def fisherfaces(model: Any, n_components: int = 12, *, ax: Axes | None = None) -
     """
     model = _subspace(model, FisherLDA, of_images=True)
     tiles, captions = _axis_tiles(model.fisherfaces_[:n_components], model.explained_variance_ratio_)
-    return montage(tiles, captions, ax)
+    return montage(tiles, captions, ax, n_columns)
 
 
 def eigenvalue_spectrum(model: Any, share: float = 0.95, *, ax: Axes | None = None) -> Axes:

@@ -199,6 +199,13 @@ def test_a_box_shows_its_class_and_its_probability(columns, text):
     assert captions(plot.boxes(IMAGE, BOXES[:1].drop(columns="score").assign(**columns))) == [text]
 
 
+def test_eigenfaces_can_be_drawn_in_fewer_columns():
+    lefts = {picture.get_extent()[0] for picture in plot.eigenfaces(eigenfaces(), 3, n_columns=2).images}
+    assert len(lefts) == 2
+    with pytest.raises(ValueError, match="n_columns"):
+        plot.eigenfaces(eigenfaces(), n_columns=0)
+
+
 def test_a_reconstruction_is_captioned_with_the_components_that_there_are():
     model = sg.Eigenfaces(3).fit(IMAGES)
     assert captions(plot.reconstructions(model, IMAGE, [100]))[1].startswith("3 components")
@@ -223,7 +230,7 @@ def test_matches_takes_a_recognisers_results():
     assert_array_equal(ax.images[0].get_array(), ax.images[1].get_array())
     verdict = model.identify([IMAGES[5]])
     ax = plot.matches(IMAGES[5], verdict, IMAGES, model.labels_)
-    assert captions(ax) == [f"query: {names[5]}\ndistance 0"] + [f"{names[5]}\nenrolled"] * sum(names == names[5])
+    assert captions(ax) == [f"query: {names[5]}?\ndistance 0"] + [f"{names[5]}\nenrolled"] * sum(names == names[5])
     assert captions(plot.matches(IMAGE, verdict.assign(status="not_face"))) == ["query: not a face\ndistance 0"]
     with pytest.raises(ValueError, match="several queries"):
         plot.matches(IMAGE, model.kneighbors(IMAGES), IMAGES)
