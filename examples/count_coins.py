@@ -2,13 +2,15 @@
 Count coins
 ===========
 
-A blob detector finds round objects of any size without a threshold on brightness, so the uneven light on these coins
-does not trouble it. Tell it whether the objects are bright or dark, and roughly how small the smallest is.
+A blob detector finds round objects of any size without a threshold on brightness, so
+the uneven light on these coins does not trouble it. Tell it whether the objects are
+bright or dark, and roughly how small the smallest is.
 """
 
 # %%
-# A disc of radius r is found at ``sigma = r / sqrt(2)``. No coin here has a radius under 15 pixels, so ``min_sigma=10``
-# passes over the relief on their faces. ``threshold=0.3`` leaves out the faint glow of the table.
+# A disc of radius r is found at ``sigma = r / sqrt(2)``. No coin here has a radius
+# under 15 pixels, so ``min_sigma=10`` passes over the relief on their faces.
+# ``threshold=0.3`` leaves out the faint glow of the table.
 import numpy as np
 from skimage import data
 
@@ -20,4 +22,4 @@ coins["diameter"] = 2 * np.sqrt(2) * coins["sigma"]
 print(f"{len(coins)} coins. The largest:")
 print(coins.nlargest(3, "diameter")[["row", "col", "diameter"]].round(1))
 
-sg.plot.keypoints(photo, coins).set_title(f"{len(coins)} coins")
+sg.plot.keypoints(photo, coins, linewidth=3).set_title(f"{len(coins)} coins")

@@ -2,13 +2,16 @@
 Explore a set of faces
 ======================
 
-``Eigenfaces`` describes aligned faces by a mean and a few components. It can then rebuild a face from a handful of
-numbers, move from one face to another, and tell how much an image looks like a face.
+``Eigenfaces`` describes aligned faces by a mean and a few components. It can then
+rebuild a face from a handful of numbers, move from one face to another, and tell how
+much an image looks like a face.
 """
 
+# sphinx_gallery_thumbnail_number = 4
+
 # %%
-# Learn from 80 small faces, and keep 20 back. Each image is first given a mean of 0 and a variance of 1, so that the
-# components describe the faces and not their brightness.
+# Learn from 80 small faces, and keep 20 back. Each image is first given a mean of 0 and
+# a variance of 1, so that the components describe the faces and not their brightness.
 import matplotlib.pyplot as plt
 import numpy as np
 from skimage import data
@@ -24,24 +27,25 @@ other_patches = patches[100:]
 model = sg.Eigenfaces(0.95).fit(known_faces)
 print(f"{model.n_components_} components explain 95% of the variance.")
 
-_, (left, right) = plt.subplots(1, 2, figsize=(11, 4.5), layout="constrained")
-sg.plot.eigenfaces(model, ax=left)
-sg.plot.cumulative_variance(model, ax=right)
+sg.plot.eigenfaces(model, n_columns=4)
+sg.plot.cumulative_variance(model)
 
 # %%
 # A face that was left out of the fit comes back better with every further component.
-errors = {count: model.reconstruction_error(new_faces, count, metric="mse").mean() for count in (0, 5, 20, 40)}
-for count, error in errors.items():
-    print(f"{count:2} components: mean squared error {error:.2f}")
+errors = {}
+for count in (0, 5, 20, 40):
+    errors[count] = model.reconstruction_error(new_faces, count, metric="mse").mean()
+    print(f"{count:2} components: mean squared error {errors[count]:.2f}")
 sg.plot.reconstructions(model, new_faces[0])
 
 # %%
 # A straight line between the coefficients of two faces is a morph.
-sg.plot.image_grid(model.morph(known_faces[0], known_faces[1], steps=6))
+sg.plot.image_grid(model.morph(known_faces[0], known_faces[1], steps=6), n_columns=3)
 
 # %%
-# The components also define a density, under which new faces are more likely than other patches. A few
-# components suit this job best: many of them can also rebuild any smooth patch.
+# The components also define a density, under which new faces are more likely than other
+# patches. A few components suit this job best: many of them can also rebuild any smooth
+# patch.
 coarse_model = sg.Eigenfaces(5).fit(known_faces)
 face_scores = coarse_model.score_samples(new_faces)
 other_scores = coarse_model.score_samples(other_patches)

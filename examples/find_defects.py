@@ -2,12 +2,13 @@
 Find defects
 ============
 
-Defects are rare and never twice the same, so there is nothing to train a classifier on. `DefectDetector` learns from
-good parts alone, and says where a new one differs.
+Defects are rare and never twice the same, so there is nothing to train a classifier on.
+``DefectDetector`` learns from good parts alone, and says where a new one differs.
 """
 
 # %%
-# The part is a printed label. Each one lies a little differently under the camera, and the light varies.
+# The part is a printed label. Each one lies a little differently under the camera, and
+# the light varies.
 import numpy as np
 from skimage import data, draw, transform
 
@@ -21,7 +22,8 @@ def photograph(part):
     scene = np.pad(part, ((35, 35), (35, 35), (0, 0)), constant_values=0.2)
     scene = transform.rotate(scene, random.uniform(-15, 15), mode="edge")
     scene = np.roll(scene, random.integers(-8, 9, 2), axis=(0, 1))
-    return np.clip(scene * random.uniform(0.85, 1.1) + random.normal(0, 0.01, scene.shape), 0, 1)
+    scene = scene * random.uniform(0.85, 1.1) + random.normal(0, 0.01, scene.shape)
+    return scene.clip(0, 1)
 
 
 good = [photograph(label) for _ in range(30)]
@@ -29,7 +31,8 @@ detector = sg.DefectDetector().fit(good)
 print("It aligns the parts:", detector.aligns_)
 
 # %%
-# A new good label passes. One with a scratch, one with a wrong colour and one with a missing badge do not.
+# A new good label passes. One with a scratch, one with a wrong colour and one with a
+# missing badge do not.
 scratched, discoloured, incomplete = label.copy(), label.copy(), label.copy()
 scratched[draw.line(20, 105, 38, 120)] = 0.2
 discoloured[110:130, 20:45] *= (0.7, 1.2, 1)
@@ -39,13 +42,22 @@ parts = [photograph(part) for part in (label, scratched, discoloured, incomplete
 verdicts = detector.predict(parts)
 print(verdicts)
 print(detector.detect(parts).round(1))
-for part in parts[1:]:
+sg.plot.defects(detector, parts[3])
+
+# %%
+# Given the good parts, the picture adds the one that is most alike, to compare with.
+for part in parts[1:3]:
     sg.plot.defects(detector, part, good)
 
 # %%
-# A texture has no places to compare, and takes the same call. The test pieces come from another part of the photograph.
+# A texture has no places to compare, and takes the same call. The test pieces come from
+# another part of the photograph.
 gravel = data.gravel() / 255
-pieces = [gravel[row : row + 96, col : col + 96] for row in range(0, 321, 64) for col in range(0, 417, 83)]
+pieces = [
+    gravel[row : row + 96, col : col + 96]
+    for row in range(0, 321, 64)
+    for col in range(0, 417, 83)
+]
 texture_detector = sg.DefectDetector().fit(pieces)
 
 cracked = gravel[416:, 200:296].copy()

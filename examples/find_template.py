@@ -2,13 +2,13 @@
 Find a template
 ===============
 
-A template is a small picture of what to look for. It needs no training, and suits things that always look the same:
-icons on a screen, symbols on a plan, parts on a tray.
+A template is a small picture of what to look for. It needs no training, and suits
+things that always look the same: icons on a screen, symbols on a plan, parts on a tray.
 """
 
 # %%
-# One coin is the template for all. They differ in size and in relief, so several scales are tried, with a low
-# threshold.
+# One coin is the template for all. They differ in size and in relief, so several scales
+# are tried, with a low threshold.
 import numpy as np
 from skimage import data
 
@@ -16,17 +16,20 @@ import skimgfund as sg
 
 photo = data.coins()
 coin = photo[170:220, 77:127]
-coins_found = sg.find_template([photo], coin, threshold=0.7, scales=np.geomspace(0.75, 1.45, 8))
+scales = np.geomspace(0.75, 1.45, 8)
+coins_found = sg.find_template([photo], coin, threshold=0.7, scales=scales)
 print(f"{len(coins_found)} coins. The best:")
 print(coins_found.head(3).round(2))
 sg.plot.boxes(photo, coins_found)
 
 # %%
-# Colour counts, and transparent pixels do not. This round red sign is found on any ground, and its green twins are not.
+# Colour counts, and transparent pixels do not. This round red sign is found on any
+# ground, and its green twins are not.
 rows, cols = np.indices((31, 31)) - 15
 is_inside = np.hypot(rows, cols) <= 15
 is_bar = (np.abs(rows) <= 3) & (np.abs(cols) <= 10)
-red_sign = np.where(is_bar[..., np.newaxis], (255, 255, 255), (210, 30, 30)).astype(np.uint8)
+red_sign = np.full((31, 31, 3), (210, 30, 30), np.uint8)
+red_sign[is_bar] = 255
 icon = np.dstack([red_sign, 255 * is_inside]).astype(np.uint8)
 
 street = data.rocket().copy()

@@ -2,13 +2,16 @@
 Measure objects from a few scribbles
 ====================================
 
-The table under these coins is brighter in one corner than the coins are in another, so no threshold separates them.
-A few strokes teach a classifier to, and its map becomes a table of measurements.
+The table under these coins is brighter in one corner than the coins are in another, so
+no threshold separates them. A few strokes teach a classifier to, and its map becomes a
+table of measurements.
 """
 
+# sphinx_gallery_thumbnail_number = 2
+
 # %%
-# Paint the strokes in any tool, with one value or colour a class and 0 elsewhere, and pass the file. Here they are
-# drawn with Pillow.
+# Paint the strokes in any tool, with one value or colour a class and 0 elsewhere, and
+# pass the file. Here they are drawn with Pillow.
 import matplotlib.pyplot as plt
 from PIL import Image, ImageDraw
 from scipy import ndimage
@@ -28,13 +31,13 @@ pen.line([(318, 28), (352, 60)], COIN, width=3)
 
 classifier = sg.PixelClassifier(unlabeled=0).fit([photo], [scribbles])
 
-_, (left, right) = plt.subplots(1, 2, figsize=(11, 4), layout="constrained")
+_, (left, right) = plt.subplots(1, 2, figsize=(9, 3.1), layout="constrained")
 sg.plot.pixel_classes(photo, scribbles, names=names, opacity=1, ax=left)
 sg.plot.pixel_uncertainty(photo, classifier.predict_proba([photo])[0], ax=right)
 
 # %%
-# It has seen neither the bright corner, nor the gaps between the coins, nor the dull coins below. Add strokes where it
-# is unsure, and fit again.
+# It has seen neither the bright corner, nor the gaps between the coins, nor the dull
+# coins below. Add strokes where it is unsure, and fit again.
 pen.line([(4, 60), (6, 4), (72, 20), (73, 85)], TABLE, width=3)
 pen.line([(80, 225), (82, 285), (143, 296), (143, 235)], TABLE, width=3)
 pen.line([(152, 250), (192, 272)], COIN, width=3)
@@ -44,8 +47,11 @@ classes = classifier.fit([photo], [scribbles]).predict([photo])[0]
 sg.plot.pixel_classes(photo, classes, names=names)
 
 # %%
-# Each connected piece of the class is one object. Holes are filled and specks removed first.
-is_coin = ndimage.binary_opening(ndimage.binary_fill_holes(classes == COIN), iterations=3)
+# Each connected piece of the class is one object. Holes are filled and specks removed
+# first.
+is_coin = ndimage.binary_opening(
+    ndimage.binary_fill_holes(classes == COIN), iterations=3
+)
 objects, _ = ndimage.label(is_coin)
 coins = sg.measure_regions([objects], [photo])
 print(f"{len(coins)} coins. The largest:")

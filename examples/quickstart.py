@@ -1,6 +1,7 @@
-"""Tune an image classifier on a folder of images, save it, and predict in a new process.
+"""Tune an image classifier on a folder, save it, and predict in a new process.
 
-The folder has one subfolder for each class. Without one, scikit-learn's digits are written out and used.
+The folder has one subfolder for each class. Without one, scikit-learn's digits are
+written out and used.
 """
 
 import argparse
@@ -22,40 +23,56 @@ import sys, joblib
 model = joblib.load(sys.argv[1])
 paths = sys.argv[2:]
 for path, probabilities in zip(paths, model.predict_proba(paths)):
-    print(f"  {path} -> {model.classes_[probabilities.argmax()]} ({probabilities.max():.1%})")
+    best = probabilities.argmax()
+    print(f"  {path} -> {model.classes_[best]} ({probabilities[best]:.1%})")
 """
 
 
 def write_digits(folder):
     digits = load_digits()
-    for number, (image, label) in enumerate(zip(digits.images, digits.target, strict=True)):
+    images = (digits.images * 255 / 16).astype(np.uint8)
+    for number, label in enumerate(digits.target):
         (folder / str(label)).mkdir(exist_ok=True)
-        Image.fromarray((image * 255 / 16).astype(np.uint8)).save(folder / str(label) / f"{number}.png")
+        Image.fromarray(images[number]).save(folder / str(label) / f"{number}.png")
     return folder
 
 
 def run(folder, value_range):
     paths, labels = sg.datasets.load_image_folder(folder, return_X_y=True)
-    # Copies of one picture stay on one side of every split, or the scores would be too high.
-    print("Looking for copies (the first run also compiles the kernels) ...", flush=True)
+    # Copies stay on one side of every split, or the scores would be too high.
+    print(
+        "Looking for copies (the first run also compiles the kernels) ...", flush=True
+    )
     groups = sg.duplicate_groups(paths)
     counts = [len(set(groups[labels == label])) for label in np.unique(labels)]
-    print(f"{len(paths)} images in {len(counts)} classes, of which {len(paths) - len(set(groups))} repeat another")
+    print(
+        f"{len(paths)} images in {len(counts)} classes, "
+        f"of which {len(paths) - len(set(groups))} repeat another"
+    )
     if len(counts) < 2 or min(counts) < 3:
-        raise ValueError("Tuning and testing need two or more subfolders, each with at least 3 different images.")
+        raise ValueError(
+            "Tuning and testing need two or more subfolders, "
+            "each with at least 3 different images."
+        )
     splitter = StratifiedGroupKFold(min(4, *counts), shuffle=True, random_state=0)
     in_train, in_test = next(splitter.split(paths, labels, groups))
     train, train_labels = paths[in_train], labels[in_train]
     test, test_labels = paths[in_test], labels[in_test]
 
-    # The classifier needs no tuning, but it is an ordinary Pipeline, so scikit-learn can tune it all the same.
+    # The classifier needs no tuning, but as an ordinary Pipeline it can be tuned.
     choices = {"features__n_words": [16, 64]}
     model = sg.make_image_classifier(value_range=value_range)
-    search = GridSearchCV(model, choices, cv=StratifiedGroupKFold(3 if min(counts) > 4 else 2), error_score="raise")
+    search = GridSearchCV(
+        model,
+        choices,
+        cv=StratifiedGroupKFold(3 if min(counts) > 4 else 2),
+        error_score="raise",
+    )
     print("Tuning ...", flush=True)
     search.fit(train, train_labels, groups=groups[in_train])
     print("Best:", search.best_params_)
-    print(f"Accuracy on {len(test)} held-out images: {search.score(test, test_labels):.1%}")
+    accuracy = search.score(test, test_labels)
+    print(f"Accuracy on {len(test)} held-out images: {accuracy:.1%}")
 
     saved = Path("output") / "quickstart.joblib"
     saved.parent.mkdir(exist_ok=True)
@@ -68,7 +85,10 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", nargs="?")
     parser.add_argument(
-        "--value_range", nargs=2, type=float, help="the values of black and white, as 0 4095 for 12 bits"
+        "--value_range",
+        nargs=2,
+        type=float,
+        help="the values of black and white, as 0 4095 for 12 bits",
     )
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:

@@ -2,9 +2,9 @@
 Find photographs that look alike
 ================================
 
-``ImageRetriever`` describes each image by its colours and textures, and lists those nearest to a query. The collection
-here is made of square pieces of six photographs. For your own folder, fit on the paths that
-``sg.datasets.load_image_folder`` lists.
+``ImageRetriever`` describes each image by its colours and textures, and lists those
+nearest to a query. The collection here is made of square pieces of six photographs. For
+your own folder, fit on the paths that ``sg.datasets.load_image_folder`` lists.
 """
 
 # %%
@@ -36,10 +36,11 @@ retriever = sg.ImageRetriever().fit(collection, labels[::2])
 query = pieces[33]
 results = retriever.search([query], n_neighbors=5)
 print(results[["rank", "match", "label", "score"]])
-sg.plot.matches(query, results, collection)
+sg.plot.matches(query, results, collection, n_columns=3)
 
 # %%
-# Mean average precision is 1 if every query ranks the pieces of its own photograph above all others.
+# Mean average precision is 1 if every query ranks the pieces of its own photograph
+# above all others.
 precision = retriever.score(pieces[1::2], labels[1::2])
 print(f"Mean average precision: {precision:.2f}")
 sg.plot.similarity_matrix(retriever.similarity_matrix(), labels[::2])
