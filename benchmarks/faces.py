@@ -1,6 +1,7 @@
-"""From photographs to names. The settings were chosen on the even-numbered people of `lfw`."""
+"""From photographs to names. The even-numbered people of `lfw` chose the settings, and trained `group_faces`."""
 
 import tempfile
+from contextlib import contextmanager
 from functools import cache, partial
 from pathlib import Path
 
@@ -13,13 +14,14 @@ from sklearn.metrics import adjusted_rand_score
 from sklearn.metrics.cluster import pair_confusion_matrix
 
 import skimgfund as sg
-from benchmarks.harness import compare, data_folder, duration, megabytes, peak_bytes, seconds
+from benchmarks.harness import compare, data_folder, duration, megabytes, on_threads, peak_bytes, seconds
 from benchmarks.recognition import choose
 
 N_SPLITS = 3
 N_GALLERIES = 12
 N_TURNED_GALLERIES = 4
 TILE = 250  # the side of a photograph of `lfw`
+IDLE_CASCADES = []
 
 
 @cache
@@ -28,16 +30,23 @@ def lfw():
     return paths, np.unique(names, return_inverse=True)[1].astype(np.int32)
 
 
-@cache
+@contextmanager
 def cascade():
-    return cv2.CascadeClassifier(cv2.data.haarcascades + "haarcascade_frontalface_alt2.xml")
+    """Lend a cascade that no other thread is using, as they cannot share one."""
+    try:
+        lent = IDLE_CASCADES.pop()
+    except IndexError:
+        lent = cv2.CascadeClassifier(cv2.data.haarcascades + "haarcascade_frontalface_alt2.xml")
+    yield lent
+    IDLE_CASCADES.append(lent)
 
 
 def cascade_crop(photo, min_size=60):
     """The face nearest to the centre, or the middle of the photograph. Its search skips small faces, to be quick."""
     gray = cv2.imread(str(photo), 0) if isinstance(photo, str | Path) else cv2.cvtColor(photo, cv2.COLOR_RGB2GRAY)
     height, width = gray.shape
-    boxes = cascade().detectMultiScale(gray, 1.1, 3, minSize=(min_size, min_size))
+    with cascade() as detector:
+        boxes = detector.detectMultiScale(gray, 1.1, 3, minSize=(min_size, min_size))
     middle = (width // 4, height // 4, width // 2, height // 2)
     x, y, w, h = min(boxes, key=lambda b: np.hypot(*(b[:2] + b[2:] / 2 - (width / 2, height / 2))), default=middle)
     return cv2.resize(gray[y : y + h, x : x + w], (100, 100), interpolation=cv2.INTER_AREA)
@@ -46,12 +55,12 @@ def cascade_crop(photo, min_size=60):
 def lbph_names(crops, labels, queries):
     model = cv2.face.LBPHFaceRecognizer.create()
     model.train(list(crops), labels)
-    return np.array([model.predict(crop)[0] for crop in queries])
+    return np.array(on_threads(lambda crop: model.predict(crop)[0], queries))
 
 
 def peer_names(train, labels, test, min_size=60):
     crop = partial(cascade_crop, min_size=min_size)
-    return lbph_names(map(crop, train), labels, map(crop, test))
+    return lbph_names(on_threads(crop, train), labels, on_threads(crop, test))
 
 
 def our_names(train, labels, test):
@@ -247,10 +256,10 @@ def quality():
 def scaling():
     paths, labels = lfw()
     model = sg.make_face_pipeline(detect=True).fit(paths[::2], labels[::2])
-    for count in (480, 4800):
-        call = partial(model.predict, np.resize(paths[1::2], count))
-        yield {
-            "Job": f"naming {count:,} photographs from files, 480 enrolled",
-            "Time": duration(seconds(call)),
-            "Peak memory": megabytes(peak_bytes(call)),
-        }
+    jobs = {
+        f"naming {count:,} photographs from files, 480 enrolled": partial(model.predict, np.resize(paths[1::2], count))
+        for count in (480, 1920)
+    }
+    jobs["`group_faces`, 480 photographs from files"] = partial(sg.group_faces, paths[:480])
+    for job, call in jobs.items():
+        yield {"Job": job, "Time": duration(seconds(call)), "Peak memory": megabytes(peak_bytes(call))}
