@@ -7,6 +7,7 @@ import numpy as np
 
 from skimgfund._core.geometry import warp
 from skimgfund._core.threads import run_strips
+from skimgfund._kernels.jit import read_only
 from skimgfund.registration._cell_terms import CORRELATION, cell_table
 from skimgfund.registration._moments import LANES, N_QUANTITIES, fill_moments, fill_shifted
 from skimgfund.registration._overlap import Overlap, place_cells
@@ -68,7 +69,7 @@ def _window(plane: np.ndarray, matrix: np.ndarray, corner: list[int], end: list[
         return warp(plane[..., np.newaxis], from_window, shape, n_threads=n_threads, antialias=False)[..., 0]
     # In a shift, all pixels have the same weights, which is several times quicker.
     window = np.empty(shape, np.float32)
-    fill_shifted(plane, top + down, left + across, window)
+    fill_shifted(read_only(plane), top + down, left + across, window)
     return window
 
 
@@ -80,6 +81,6 @@ def compare(grid: Grid, matrix: np.ndarray, polarity: int, n_threads: int) -> Ce
     to_theirs = grid.theirs.from_original @ matrix @ grid.ours.to_original
     window = _window(grid.theirs.plane, to_theirs, corner, end, n_threads)
     moments = np.zeros((len(grid.corners), N_QUANTITIES, N_QUANTITIES))
-    task = partial(fill_moments, grid.ours.plane, window, (top, left), grid.corners, grid.side, moments)
+    task = partial(fill_moments, read_only(grid.ours.plane), window, (top, left), grid.corners, grid.side, moments)
     run_strips(task, len(moments), n_threads, window.size)
     return Cells(grid, matrix, cell_table(moments, float(polarity)))

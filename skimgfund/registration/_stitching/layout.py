@@ -16,6 +16,7 @@ from scipy.spatial import KDTree, distance
 
 from skimgfund._core.geometry import apply_matrix, center_of
 
+# These were chosen on tiles of nuclei.
 _CLOSED = 1.5  # pixels by which a loop may miss
 _SAME_SPOT = 0.1  # of an image's side
 _SAME_STEP = 0.02  # of its length, by which a stage may miss a step

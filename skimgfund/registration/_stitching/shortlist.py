@@ -65,10 +65,15 @@ def _owners(tables: Planes) -> np.ndarray:
     return np.concatenate([np.full(len(table), number) for number, table in enumerate(tables)])
 
 
+def _keys(pairs: np.ndarray) -> np.ndarray:
+    """Return one number for each pair (n, 2), which sorts as the pairs do."""
+    return pairs @ np.array([2**32, 1], np.int64)
+
+
 def _best_partners(pairs: np.ndarray, scores: np.ndarray) -> list[int]:
     """Return the position of each pair's best score, if that is among the best few of either of its images."""
     order = np.argsort(-scores, kind="stable")
-    _, firsts = np.unique(pairs[order] @ [2**32, 1], return_index=True)
+    _, firsts = np.unique(_keys(pairs[order]), return_index=True)
     best = order[np.sort(firsts)]
     counts: Counter[int] = Counter()
     kept = []
@@ -109,9 +114,9 @@ def _upright_strips(detail: np.ndarray, peaks: np.ndarray) -> tuple[np.ndarray, 
 
 
 def _guesses(details: Planes, peaks: Planes, groups: np.ndarray, seed: int, n_threads: int) -> np.ndarray:
-    """Return a row for each two strips of different groups that look alike: their planes, and the shift."""
+    """Return a row for each two strips of different groups that look alike: their planes, and the shift; sorted."""
     owners = _owners(peaks)
-    is_apart = groups[owners] != np.bincount(groups).argmax()
+    is_apart = groups[owners] != np.bincount(groups).argmax()  # The largest group need only be found.
     found = []
     for axes in ([0, 1], [1, 0]):
         tables = (
@@ -152,7 +157,7 @@ def by_strips(
     details, peaks = zip(*run_tasks(lambda k: _detail_and_peaks(levels[k].plane), len(levels), n_threads), strict=True)
     guesses = _guesses(details, peaks, groups[numbers], seed, n_threads)
     correlations = _correlations(details, guesses, n_threads)
-    keys = guesses[:, :2] @ [len(numbers), 1]  # These rise.
+    keys = _keys(guesses[:, :2])
     starts = {}
     for best in _best_partners(guesses[:, :2], correlations):
         # A pattern that fits in several places must be seen to do so.
