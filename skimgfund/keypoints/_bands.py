@@ -11,12 +11,10 @@ from skimgfund.keypoints._maxima import band_maxima, peaks_from_maxima
 # Fills its array (n, rows, W) with the response of the rows from the given one on.
 Respond = Callable[[int, np.ndarray], None]
 
-_BANDS_PER_THREAD = 6  # so that the threads finish at about the same time
-_USUAL_ROWS = 128  # A band of a large photograph then stays in cache.
 # Each band repeats the rows that its filters reach, and costs a few calls in Python. These keep both small beside it.
-_LEAST_ROWS = 16
-_LEAST_ROWS_PER_SIGMA = 32
-_LEAST_PIXELS = 2**14
+_USUAL_ROWS = 128  # A band of a large photograph then stays in cache.
+_ROWS_PER_SIGMA = 32
+_USUAL_PIXELS = 2**16
 
 
 def response_map(respond: Respond, shape: tuple[int, ...], n_threads: int) -> np.ndarray:
@@ -35,8 +33,10 @@ def response_peaks(
     """Return the peaks of the response that reach `threshold` times their image's strongest."""
     n_images, height, width = shape[:3]
     n_threads = useful_threads(n_threads, height * width)
-    n_rows = min(height // (_BANDS_PER_THREAD * n_threads), _USUAL_ROWS)
-    n_rows = max(n_rows, _LEAST_ROWS, int(_LEAST_ROWS_PER_SIGMA * sigma), _LEAST_PIXELS // width)
+    n_inner_rows = max(height - 2, 1)
+    most_rows = max(_USUAL_ROWS, _ROWS_PER_SIGMA * sigma, _USUAL_PIXELS / width)
+    bands_per_thread = math.ceil(n_inner_rows / most_rows / n_threads)
+    n_rows = math.ceil(n_inner_rows / (bands_per_thread * n_threads))
 
     def maxima_in(number: int) -> np.ndarray:
         start = number * n_rows
@@ -45,6 +45,6 @@ def response_peaks(
         respond(start, band)
         return band_maxima(band, start, threshold)
 
-    n_bands = max(math.ceil((height - 2) / n_rows), 1)
+    n_bands = math.ceil(n_inner_rows / n_rows)
     maxima = np.concatenate(run_tasks(maxima_in, n_bands, n_threads))
     return peaks_from_maxima(maxima, shape, sigma, threshold)

@@ -5,11 +5,11 @@ with it, and -1 otherwise.
 """
 
 import numpy as np
-from scipy.sparse import coo_array
 
 from skimgfund._kernels.flags import list_flags, new_flag_buffers
 from skimgfund._kernels.jit import exact_helper, exact_kernel
 from skimgfund._kernels.peaks import COL, IMAGE, PEAK_LENGTH, RESPONSE, ROW, SIGMA, TIE, vertex
+from skimgfund._kernels.union_find import find_root
 
 _TIED_PIXEL = SIGMA
 _PIXELS_PER_MAXIMUM = 32  # a first guess; the response to pure noise has one in about 30 at a sigma of 1
@@ -73,35 +73,37 @@ def band_maxima(bands: np.ndarray, first_row: int, threshold: float) -> np.ndarr
     return maxima[:count].copy()
 
 
-def _label_plateaus(pixels: np.ndarray, width: int) -> np.ndarray:
-    """Give one label to each group of touching pixels, which are numbered in reading order and lie off the border."""
-    from scipy.sparse.csgraph import connected_components  # slow to import
-
-    order = np.argsort(pixels, kind="stable")
-    in_order = pixels[order]
-    starts = []
-    ends = []
-    for step in (1, width - 1, width, width + 1):
-        places = np.searchsorted(in_order, pixels + step).clip(max=len(pixels) - 1)
-        touches = in_order[places] == pixels + step
-        starts.append(np.flatnonzero(touches))
-        ends.append(order[places[touches]])
-    links = (np.concatenate(starts), np.concatenate(ends))
-    graph = coo_array((np.ones(len(links[0]), bool), links), (len(pixels), len(pixels)))
-    return connected_components(graph, directed=False)[1]
+@exact_kernel
+def _join_touching(pixels: np.ndarray, width: int, firsts: np.ndarray) -> None:
+    """Name the first of each group of touching pixels, which are numbered, sorted, and lie off the border."""
+    above = 0  # the first pixel that is not before the one above and to the left
+    for i in range(len(pixels)):
+        firsts[i] = i
+        while pixels[above] < pixels[i] - width - 1:
+            above += 1
+        for j in (above, above + 1, above + 2, i - 1):
+            if 0 <= j < i and (pixels[j] == pixels[i] - 1 or abs(pixels[j] + width - pixels[i]) <= 1):
+                ours = find_root(firsts, i)
+                theirs = find_root(firsts, j)
+                firsts[max(ours, theirs)] = min(ours, theirs)
+    for i in range(len(pixels)):
+        firsts[i] = firsts[firsts[i]]
 
 
 def _merge_plateaus(maxima: np.ndarray, tied: np.ndarray, shape: tuple[int, ...]) -> None:
     """Move the first of each group of touching maxima, among `tied`, to its centre. The others lose their response."""
     _, height, width = shape[:3]
     pixels = maxima[tied, IMAGE] * (height * width) + maxima[tied, _TIED_PIXEL]
-    labels = _label_plateaus(pixels, width)
-    _, first_members, sizes = np.unique(labels, return_index=True, return_counts=True)
-    firsts = tied[first_members]
+    order = np.argsort(pixels, kind="stable")
+    tied = tied[order]
+    firsts = np.empty(len(tied), np.int64)
+    _join_touching(pixels[order], width, firsts)
+    members = maxima[tied]
+    sizes = np.bincount(firsts)[firsts]
     for column in (ROW, COL):
-        maxima[firsts, column] = np.bincount(labels, maxima[tied, column]) / sizes
-    np.maximum.at(maxima[:, RESPONSE], firsts[labels], maxima[tied, RESPONSE])
-    maxima[np.delete(tied, first_members), RESPONSE] = 0
+        maxima[tied, column] = np.bincount(firsts, members[:, column])[firsts] / sizes
+    maxima[tied, RESPONSE] = 0
+    np.maximum.at(maxima[:, RESPONSE], tied[firsts], members[:, RESPONSE])
 
 
 def above_threshold(peaks: np.ndarray, threshold: float, n_images: int) -> np.ndarray:

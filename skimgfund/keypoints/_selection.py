@@ -138,13 +138,15 @@ def strongest_peaks(peaks: np.ndarray, min_distance: float, overlap: float, limi
     """
     # Positive floats sort as their bits do.
     strength_bits = np.abs(peaks[:, RESPONSE]).astype(np.float32).view(np.int32)
-    order = _stable_order(np.iinfo(np.int32).max - strength_bits)
-    if peaks[:, IMAGE].any():
+    order = _stable_order(2**31 - 1 - strength_bits)
+    is_one_image = not peaks[:, IMAGE].any()
+    if not is_one_image:
         order = order[_stable_order(peaks[order, IMAGE])]
-    peaks = peaks.take(order, axis=0)
     if len(peaks) > 1 and (min_distance > 0 or overlap < 1):
-        return peaks[_non_maximum_suppression(peaks, min_distance, overlap, limit)]
-    if limit >= len(peaks):
-        return peaks
+        peaks = peaks.take(order, axis=0)
+        return peaks.compress(_non_maximum_suppression(peaks, min_distance, overlap, limit), axis=0)
+    if is_one_image or limit >= len(peaks):
+        return peaks.take(order[:limit], axis=0)
+    peaks = peaks.take(order, axis=0)
     ranks = np.arange(len(peaks)) - first_of_image(peaks)
-    return peaks[ranks < limit]
+    return peaks.compress(ranks < limit, axis=0)

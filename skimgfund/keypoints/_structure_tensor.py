@@ -69,7 +69,7 @@ def _measure(tensor: np.ndarray, output: int, k: np.float32, out: np.ndarray) ->
             out[x] = determinant - k * trace * trace
 
 
-@exact_kernel
+@exact_helper
 def _respond(
     raw: np.ndarray,
     filters: TensorFilters,
@@ -121,13 +121,15 @@ def _respond(
             _measure(tensor, output, np.float32(k), out[image, row - start])
 
 
+@exact_kernel
 def tensor_response(
     raw: np.ndarray, filters: TensorFilters, output: int, k: float, start: int, out: np.ndarray
 ) -> None:
     """Fill `out` (n, rows, W) with an entry of the tensor or one of the `MEASURES`, from row `start` on."""
     height, width = raw.shape[1:3]
     margin = max(filters.across.size, filters.window.size) - 1
+    # Numba's arrays begin at a whole vector, unlike NumPy's, and were measured to be a tenth to a third quicker.
     grays = np.empty((min(2 * filters.across.size - 1, height), width), np.float32)
     products = np.empty((min(2 * filters.window.size - 1, height), 3 * width), np.float32)
-    room = np.empty((4, 3 * width + 2 * margin), np.float32)
+    room = np.empty((4, (3 * width + 2 * margin + 7) // 8 * 8), np.float32)
     _respond(raw, filters, output, k, start, grays, products, room, np.empty(2 * margin + 1, np.uint64), out)
