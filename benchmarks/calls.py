@@ -1,38 +1,14 @@
-"""Resizing, normalising and the other small calls: at each size, and in each dtype and container."""
+"""The small calls that have no topic of their own, each against its nearest peer. Bold marks a missed target."""
 
-import tempfile
-from concurrent.futures import ThreadPoolExecutor
-from functools import cache, partial
-from pathlib import Path
+from functools import partial
 
 import cv2
 import numpy as np
-from PIL import Image
-from skimage import exposure, feature, transform
-from sklearn.base import clone
-from sklearn.pipeline import make_pipeline
+from skimage import feature, transform
 
 import skimgfund as sg
-from benchmarks.harness import (
-    compare,
-    data_folder,
-    duration,
-    faces,
-    median_times,
-    megabytes,
-    peak_bytes,
-    photo,
-    seconds,
-    tiles,
-    wang,
-)
+from benchmarks.harness import faces, median_times, on_threads, one_thread, photo, tiles, wang
 
-SIZES = {
-    "200 of 32 x 32": lambda gray: tiles(200, 32, gray),
-    "512 x 512": lambda gray: photo(512, 512, gray)[None],
-    "12 MP": lambda gray: photo(3000, 4000, gray)[None],
-}
-DTYPES = {"uint8": lambda X: X, "uint16": lambda X: X * np.uint16(257), "float32": lambda X: X / np.float32(255)}
 SIFT = cv2.SIFT.create()
 
 
@@ -40,219 +16,103 @@ def each(function):
     return lambda X: [function(image) for image in X]
 
 
-def as_uint8(image):
-    """What an OpenCV user must do first, where it takes nothing else."""
-    return (
-        image
-        if image.dtype == np.uint8
-        else cv2.convertScaleAbs(image, alpha=1 / 257 if image.dtype == np.uint16 else 255)
-    )
+def opencv_each(function):
+    """One image is left to OpenCV's own threads, and several are shared out among a pool's."""
+    return lambda X: on_threads(function, X) if len(X) > 1 else function(X[0])
 
 
-def as_float(image):
-    return image.astype(np.float32) if image.dtype == np.uint16 else image
-
-
-def standardized(image):
-    mean, deviation = (value.item() for value in cv2.meanStdDev(image))
-    return cv2.addWeighted(image, 1 / (deviation or 1), image, 0, -mean / (deviation or 1), dtype=cv2.CV_32F)
-
-
-def opencv_pyramid(image):
-    levels = [image]
-    while max(levels[-1].shape) > 1:
-        levels.append(cv2.pyrDown(levels[-1]))
-    return levels
-
-
-def opencv_turn(image):
-    matrix = cv2.getRotationMatrix2D((image.shape[1] / 2, image.shape[0] / 2), 20, 1)
-    return cv2.warpAffine(image, matrix, image.shape[::-1], borderMode=cv2.BORDER_REPLICATE)
-
-
-def opencv_hog(X):
-    descriptor = cv2.HOGDescriptor(X.shape[2:0:-1], (16, 16), (8, 8), (8, 8), 9)
-    return [descriptor.compute(as_uint8(image)) for image in X]
-
-
-def opencv_hsv(image):
-    hsv, (hues, top) = (
-        cv2.cvtColor(as_float(image), cv2.COLOR_RGB2HSV),
-        (180, 256) if image.dtype == np.uint8 else (360, 1),
-    )
-    return cv2.calcHist([hsv], [0, 1, 2], None, [12, 3, 8], [0, hues, 0, top, 0, top])
+def cell(ours, peer, target=1):
+    """The peer's time over ours. The peer gets the better of every core and one."""
+    our_time, peer_threaded = median_times(ours, peer, brief=True)
+    with one_thread():
+        (peer_single,) = median_times(peer, brief=True)
+    ratio = min(peer_threaded, peer_single) / our_time
+    return f"{ratio:.1f}x" if ratio >= target else f"**{ratio:.2f}x**"
 
 
 def to_unit(image):
     """What an OpenCV user must do last to get our output, which is float32 on 0..1."""
-    white = np.iinfo(image.dtype).max if image.dtype.kind == "u" else 1
-    return image if white == 1 else cv2.addWeighted(image, 1 / white, image, 0, 0, dtype=cv2.CV_32F)
+    return cv2.addWeighted(image, 1 / 255, image, 0, 0, dtype=cv2.CV_32F) if image.dtype == np.uint8 else image
 
 
-def resizing(divisor):
-    def size(X):
-        return X.shape[1] // divisor, X.shape[2] // divisor
-
-    def opencv(X):
-        return [cv2.resize(image, size(X)[::-1], interpolation=cv2.INTER_AREA) for image in X]
-
-    return lambda X: sg.ImageResizer(size(X)).transform(X), "`resize`, area", opencv, True, 1
+def opencv_corners(gray, block_size=5, min_distance=1):
+    return cv2.goodFeaturesToTrack(gray, 500, 0.001, min_distance, blockSize=block_size, useHarrisDetector=True)
 
 
-# For each call: ours, the peer's name, the peer, whether it takes colour, and the speed-up wanted.
+def opencv_hsv(image):
+    return cv2.calcHist([cv2.cvtColor(image, cv2.COLOR_RGB2HSV)], [0, 1, 2], None, [12, 3, 8], [0, 180, 0, 256, 0, 256])
+
+
+def opencv_hog(X):
+    return opencv_each(cv2.HOGDescriptor(X.shape[2:0:-1], (16, 16), (8, 8), (8, 8), 9).compute)(X)
+
+
+def opencv_segments(image):
+    return cv2.ximgproc.segmentation.createGraphSegmentation().processImage(image)
+
+
+# For each call on a batch: ours, the peer's name, the peer, and whether the images are grey.
 CALLS = {
-    "`ImageResizer`, to a third": resizing(3),
-    "`ImageResizer`, to a half": resizing(2),
-    "`IntensityNormalizer()`": (
-        sg.IntensityNormalizer().transform,
-        "`meanStdDev` + `addWeighted`",
-        each(standardized),
-        False,
-        1,
-    ),
-    '`IntensityNormalizer("equalize")`': (
-        sg.IntensityNormalizer("equalize").transform,
-        "`equalizeHist`",
-        each(lambda image: cv2.equalizeHist(as_uint8(image))),
-        False,
-        1,
-    ),
     "`HSVHistogramTransformer`": (
         sg.HSVHistogramTransformer().transform,
         "`cvtColor` + `calcHist`",
-        each(opencv_hsv),
-        True,
-        1,
+        opencv_each(opencv_hsv),
+        False,
     ),
     "`GradientHistogramTransformer`": (
         sg.GradientHistogramTransformer(cell_size=8).transform,
         "`HOGDescriptor`",
         opencv_hog,
-        False,
-        1,
+        True,
     ),
     "Harris `detect`": (
         sg.HarrisCornerDetector(1, max_keypoints=500).detect,
         "`goodFeaturesToTrack`",
-        each(
-            lambda image: cv2.goodFeaturesToTrack(as_float(image), 500, 0.001, 1, blockSize=5, useHarrisDetector=True)
-        ),
-        False,
-        1,
+        opencv_each(opencv_corners),
+        True,
     ),
     "Harris `response`": (
         sg.HarrisCornerDetector(1).response,
         "`cornerHarris`",
-        each(lambda image: cv2.cornerHarris(as_float(image), 5, 3, 0.04)),
-        False,
-        1,
+        opencv_each(lambda image: cv2.cornerHarris(image, 5, 3, 0.04)),
+        True,
     ),
-    "Moravec `response`": (sg.MoravecCornerDetector().response, "scikit-image", each(feature.corner_moravec), False, 5),
-    "blobs `describe`": (
+    "Blobs `describe`": (
         sg.BlobDetector().describe,
         "`SIFT.detectAndCompute`",
-        each(lambda image: SIFT.detectAndCompute(as_uint8(image), None)),
-        False,
-        1,
-    ),
-    "`QuadtreeSegmenter`": (
-        sg.QuadtreeSegmenter().predict,
-        "graph segmentation",
-        each(cv2.ximgproc.segmentation.createGraphSegmentation().processImage),
+        opencv_each(lambda image: SIFT.detectAndCompute(image, None)),
         True,
-        1,
     ),
+    "`QuadtreeSegmenter`": (sg.QuadtreeSegmenter().predict, "graph segmentation", opencv_each(opencv_segments), False),
     "`integral_image`": (
         each(sg.integral_image),
         "`integral`, 64-bit",
-        each(partial(cv2.integral, sdepth=cv2.CV_64F)),
-        False,
-        1,
+        opencv_each(partial(cv2.integral, sdepth=cv2.CV_64F)),
+        True,
     ),
     "`integral_image`, tilted": (
         each(partial(sg.integral_image, tilted=True)),
         "`integral3`, 64-bit",
-        each(partial(cv2.integral3, sdepth=cv2.CV_64F)),
-        False,
-        1,
+        opencv_each(partial(cv2.integral3, sdepth=cv2.CV_64F)),
+        True,
     ),
     "`match_template`, 16 x 16": (
-        each(lambda image: sg.match_template(image, np.eye(16))),
+        each(partial(sg.match_template, template=np.eye(16, dtype=np.uint8))),
         "`matchTemplate`",
-        each(
-            lambda image: cv2.matchTemplate(
-                as_float(image), np.eye(16, dtype=as_float(image[:1]).dtype), cv2.TM_CCOEFF_NORMED
-            )
-        ),
-        False,
-        1,
-    ),
-    "`gaussian_pyramid`": (each(sg.gaussian_pyramid), "`pyrDown`", each(opencv_pyramid), False, 1),
-    "`sample_region`, turned": (
-        each(lambda image: sg.sample_region(image, np.divide(image.shape, 2), image.shape, angle=20)),
-        "`warpAffine`",
-        each(opencv_turn),
-        False,
-        1,
+        opencv_each(partial(cv2.matchTemplate, templ=np.eye(16, dtype=np.uint8), method=cv2.TM_CCOEFF_NORMED)),
+        True,
     ),
 }
 
 
-# The calls above whose peer keeps its input's dtype, and so must still convert its result to give what ours give.
-NARROWER = (
-    "`ImageResizer`, to a half",
-    '`IntensityNormalizer("equalize")`',
-    "`gaussian_pyramid`",
-    "`sample_region`, turned",
-)
-
-
-def with_float_output(name):
-    ours, peer_name, peer, colour, target = CALLS[name]
-
-    def converted(X):
-        return [list(map(to_unit, result)) if isinstance(result, list) else to_unit(result) for result in peer(X)]
-
-    return ours, f"{peer_name}, then to float32", converted, colour, target
-
-
-def cell(ours, peer, target):
-    our_time, peer_time = median_times(ours, peer, brief=True)
-    return f"{peer_time / our_time:.1f}x" if peer_time >= target * our_time else f"**{peer_time / our_time:.2f}x**"
-
-
-@cache
-def batch(size, colour):
-    return SIZES[size](not colour)
-
-
-def by_size_and_dtype(calls, sizes, dtypes):
-    for name, (ours, peer_name, peer, colour, target) in calls.items():
-        row = {"Call": name, "Peer": peer_name}
-        for size in sizes:
-            forms = [DTYPES[dtype](batch(size, colour)) for dtype in dtypes]
-            cells = [cell(partial(ours, X), partial(peer, X), target) for X in forms]
-            row[f"{size}: {', '.join(dtypes)}"] = ", ".join(cells)
-        yield row
-
-
-def phone_photographs():
-    paths = 2 * sorted(map(str, (data_folder() / "phone").glob("*.jpg")))
-    ours = partial(sg.ImageResizer((224, 224)).transform, paths)
-
-    def shrunk(path, flags=cv2.IMREAD_COLOR):
-        return cv2.resize(cv2.imread(path, flags), (224, 224), interpolation=cv2.INTER_AREA)
-
-    job = f"{len(paths)} JPEGs of 5 MP to 224 x 224"
-    yield compare(job, ours, "`imread` + `resize`", lambda: list(map(shrunk, paths)), 4)
-    with ThreadPoolExecutor() as pool:
-        # A quarter is the smallest size that is still twice the output's, as ours is.
-        reduced = partial(shrunk, flags=cv2.IMREAD_REDUCED_COLOR_4)
-
-        def on_a_pool():
-            return list((pool.map if cv2.getNumThreads() > 1 else map)(reduced, paths))
-
-        yield compare("the same", ours, "reduced decoding on a thread pool", on_a_pool, 1)
+def by_size():
+    batches = {
+        gray: {"200 of 32 x 32": tiles(200, 32, gray), "512 x 512": photo(512, 512, gray)[None]}
+        for gray in (True, False)
+    }
+    for name, (ours, peer_name, peer, gray) in CALLS.items():
+        cells = {size: cell(partial(ours, X), partial(peer, X)) for size, X in batches[gray].items()}
+        yield {"Call": name, "Peer": peer_name} | cells
 
 
 def against_opencv():
@@ -266,7 +126,12 @@ def against_opencv():
     fisher.fit(crops[::2], people[::2])
     their_fisher.train(list(crops[::2]), people[::2])
 
-    def align(crop, points):
+    turn = np.array([[0.9, -0.2, 90], [0.2, 0.9, -25], [2e-5, 8e-5, 1]])
+    turn_in_xy = turn[[1, 0, 2]][:, [1, 0, 2]].copy()
+    disc = (np.hypot(*(np.indices((64, 64)) - 31.5)) < 32).astype(np.uint8)
+
+    def align(crop_and_points):
+        crop, points = crop_and_points
         matrix = cv2.estimateAffinePartial2D(np.float32(points)[:, ::-1], np.float32(goal)[:, ::-1])[0]
         return cv2.warpAffine(crop, matrix, (64, 64), borderMode=cv2.BORDER_REPLICATE)
 
@@ -280,9 +145,19 @@ def against_opencv():
             lambda: sg.ImageResizer((224, 224), interpolation="nearest").transform([colour]),
             lambda: cv2.resize(colour, (224, 224), interpolation=cv2.INTER_NEAREST),
         ),
+        "`warp_image`, 512 x 512 grey": (
+            lambda: sg.warp_image(gray, turn),
+            lambda: to_unit(
+                cv2.warpPerspective(gray, turn_in_xy, (512, 512), flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP)
+            ),
+        ),
+        "`match_template`, 512 x 512, a round mask of 64": (
+            lambda: sg.match_template(gray, gray[:64, :64], mask=disc),
+            lambda: cv2.matchTemplate(gray, gray[:64, :64], cv2.TM_CCOEFF_NORMED, mask=disc),
+        ),
         "`align_images`, 400 faces": (
             lambda: sg.align_images(crops, eyes, goal, shape=(64, 64)),
-            lambda: list(map(align, crops, eyes)),
+            lambda: on_threads(align, zip(crops, eyes, strict=True)),
         ),
         "`integral_image`, 1080p colour": (
             lambda: sg.integral_image(colour),
@@ -302,16 +177,16 @@ def against_opencv():
         ),
         "`FisherfaceRecognizer.predict`, 200 faces": (
             lambda: fisher.predict(crops[1::2]),
-            lambda: list(map(their_fisher.predict, crops[1::2])),
+            lambda: on_threads(their_fisher.predict, crops[1::2]),
         ),
         "the same, one face": (lambda: fisher.predict(crops[1:2]), lambda: their_fisher.predict(crops[1])),
     }
     for name, (ours, peer) in jobs.items():
-        yield {"Call": name, "Speed-up over OpenCV": cell(ours, peer, 1)}
+        yield {"Call": name, "Speed-up over OpenCV": cell(ours, peer)}
 
 
 def against_scikit_image():
-    gray, small = photo(512, 512, gray=True), tiles(20, 24, gray=True)
+    gray, small = photo(512, 512, gray=True), tiles(4, 24, gray=True)
     table, boxes = sg.integral_image(gray), np.random.default_rng(0).integers(1, 250, (10_000, 4))
     haar = sg.HaarFeatureTransformer(n_features=None).fit(small)
     jobs = {
@@ -319,93 +194,20 @@ def against_scikit_image():
             lambda: sg.rectangle_sum(table, boxes),
             lambda: transform.integrate(table[1:, 1:], boxes[:, :2], boxes[:, :2] + boxes[:, 2:] - 1),
         ),
-        "all Haar features of 20 images of 24 x 24": (
+        "all Haar features of 4 images of 24 x 24": (
             lambda: haar.transform(small),
             lambda: [feature.haar_like_feature(transform.integral_image(image), 0, 0, 24, 24) for image in small],
         ),
-        "equalising 512 x 512": (
-            lambda: sg.IntensityNormalizer("equalize").transform([gray]),
-            lambda: exposure.equalize_hist(gray),
-        ),
-        "`gaussian_pyramid`, 512 x 512": (
-            lambda: sg.gaussian_pyramid(gray),
-            lambda: list(transform.pyramid_gaussian(gray)),
+        "Moravec `response`, 512 x 512": (
+            lambda: sg.MoravecCornerDetector().response([gray]),
+            lambda: feature.corner_moravec(gray),
         ),
     }
     for name, (ours, peer) in jobs.items():
         yield {"Call": name, "Speed-up over scikit-image": cell(ours, peer, 5)}
 
 
-def methods(X, y):
-    """Each estimator, fitted, with the methods that take images."""
-    transformers = [
-        sg.ImageResizer((32, 32)),
-        sg.ImageFlattener(),
-        sg.IntensityNormalizer("tan_triggs"),
-        sg.GradientHistogramTransformer(),
-        sg.ColorTextureTransformer(),
-        sg.HaarFeatureTransformer(),
-        sg.BagOfVisualWords(n_words=16),
-    ]
-    yield from ((estimator.fit(X, y), ["transform"]) for estimator in transformers)
-    yield sg.HSVHistogramTransformer(), ["transform", "dominant_colors"]
-    yield sg.HarrisCornerDetector(), ["detect", "describe"]
-    yield sg.MoravecCornerDetector(), ["detect"]
-    yield sg.BlobDetector(), ["detect"]
-    yield sg.QuadtreeSegmenter(), ["predict", "regions"]
-    yield sg.Eigenfaces(20).fit(X), ["transform", "score_samples"]
-    yield sg.FisherLDA().fit(X, y), ["predict"]
-    yield sg.EigenfaceRecognizer(20).fit(X, y), ["predict"]
-    yield sg.ImageRetriever().fit(X), ["search"]
-
-
-def by_container():
-    X = tiles(100, 64)
-    with tempfile.TemporaryDirectory() as folder:
-        paths = [Path(folder) / f"{i}.bmp" for i in range(len(X))]
-        for image, path in zip(X, paths, strict=True):
-            Image.fromarray(image).save(path)
-        for estimator, names in methods(X, np.arange(len(X)) % 10):
-            for name in names:
-                method, piped = getattr(estimator, name), getattr(make_pipeline(estimator), name, None)
-                calls = [partial(method, form) for form in (X, list(X), paths)] + ([partial(piped, X)] if piped else [])
-                alone, *times = median_times(partial(method, X[:1]), *calls, brief=True)
-                cells = [f"{1e6 * time / len(X):,.0f}" for time in times] + [""]
-                yield {
-                    "Microseconds an image of 64 x 64": f"`{type(estimator).__name__}.{name}`",
-                    "Alone": f"{1e6 * alone:,.0f}",
-                    **dict(zip(("100 in an array", "in a list", "as BMP files", "in a Pipeline"), cells, strict=False)),
-                }
-
-
 def speed():
-    yield from phone_photographs()
-    basic = {name: with_float_output(name) for name in NARROWER}
-    basic["`IntensityNormalizer()`"] = CALLS["`IntensityNormalizer()`"]
-    yield from by_size_and_dtype(basic, ["200 of 32 x 32", "512 x 512", "12 MP"], DTYPES)
+    yield from by_size()
     yield from against_opencv()
     yield from against_scikit_image()
-    # The peers of the others take seconds at 12 MP.
-    others = {name: call for name, call in CALLS.items() if name not in basic}
-    yield from by_size_and_dtype(others, ["200 of 32 x 32", "512 x 512"], ["uint8"])
-
-
-def scaling():
-    yield from by_container()
-    images = {"3 MP": photo(1500, 2000), "30 MP": np.tile(photo(1500, 2000), (5, 2, 1))}
-    estimators = [
-        sg.ImageResizer(),
-        sg.IntensityNormalizer(),
-        sg.HSVHistogramTransformer(),
-        sg.GradientHistogramTransformer(),
-        sg.HarrisCornerDetector(),
-        sg.BlobDetector(),
-        sg.QuadtreeSegmenter(),
-    ]
-    for estimator in map(clone, estimators):
-        row = {"`transform` of one colour image": f"`{type(estimator).__name__}`"}
-        estimator.transform([images["3 MP"][:600, :600]])
-        for size, image in images.items():
-            call = partial(estimator.transform, [image])
-            row[size] = f"{duration(seconds(call))}, {megabytes(peak_bytes(call))}"
-        yield row

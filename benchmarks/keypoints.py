@@ -11,27 +11,19 @@ from sklearn.model_selection import train_test_split
 from sklearn.svm import LinearSVC
 
 import skimgfund as sg
+from benchmarks.calls import opencv_corners
 from benchmarks.harness import compare, data_folder, photo, wang
 
 
-def opencv_corners(gray, block_size=5, min_distance=1):
-    found = cv2.goodFeaturesToTrack(gray, 500, 0.001, min_distance, blockSize=block_size, useHarrisDetector=True)
-    return found[:, 0, ::-1]
+def opencv_points(gray, block_size=5, min_distance=1):
+    return opencv_corners(gray, block_size, min_distance)[:, 0, ::-1]
 
 
 def speed():
-    gray = photo(1080, 1920, gray=True)
-    harris, blobs, sift = (
-        sg.HarrisCornerDetector(1.0, max_keypoints=500),
-        sg.BlobDetector(),
-        cv2.SIFT.create(),
-    )
-    job = "Harris `detect`, 1080p, sigma 1, 500 corners"
-    yield compare(job, lambda: harris.detect([gray]), "`goodFeaturesToTrack`", lambda: opencv_corners(gray), 4)
-    job = "blobs, 1080p"
-    yield compare(job, lambda: blobs.detect([gray]), "`SIFT.detect`", lambda: sift.detect(gray), 4)
+    """The topic `kernels` compares Harris and blobs with OpenCV."""
+    gray, blobs = photo(480, 640, gray=True), sg.BlobDetector()
     sigmas = {"min_sigma": blobs.min_sigma, "max_sigma": blobs.max_sigma, "sigma_ratio": 2 ** (1 / 3)}
-    yield compare(job, lambda: blobs.detect([gray]), "`blob_dog`", lambda: blob_dog(gray, **sigmas), 30)
+    yield compare("Blobs, 640 x 480", lambda: blobs.detect([gray]), "`blob_dog`", lambda: blob_dog(gray, **sigmas), 30)
 
 
 @cache
@@ -122,8 +114,8 @@ def quality():
     yield from nuclei()
     harris = sg.HarrisCornerDetector(max_keypoints=500)
     peers = [
-        repeatability(opencv_corners),
-        repeatability(lambda image: opencv_corners(image, 3, 3)),
+        repeatability(opencv_points),
+        repeatability(lambda image: opencv_points(image, 3, 3)),
         repeatability(lambda image: corner_peaks(corner_harris(image), 3, num_peaks=500)),
     ]
     yield {
