@@ -34,9 +34,7 @@ def squares(half, count):
     images = []
     for photograph in photographs.values():
         part = np.array_split(photograph, 2, axis=1)[half]
-        for top, left in random.integers(
-            0, np.array(part.shape[:2]) - SIDE, (count, 2)
-        ):
+        for top, left in random.integers(0, np.array(part.shape[:2]) - SIDE, (count, 2)):
             images.append(part[top : top + SIDE, left : left + SIDE])
     return images, np.repeat(list(photographs), count)
 

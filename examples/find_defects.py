@@ -53,11 +53,7 @@ for part in parts[1:3]:
 # A texture has no places to compare, and takes the same call. The test pieces come from
 # another part of the photograph.
 gravel = data.gravel() / 255
-pieces = [
-    gravel[row : row + 96, col : col + 96]
-    for row in range(0, 321, 64)
-    for col in range(0, 417, 83)
-]
+pieces = [gravel[row : row + 96, col : col + 96] for row in range(0, 321, 64) for col in range(0, 417, 83)]
 texture_detector = sg.DefectDetector().fit(pieces)
 
 cracked = gravel[416:, 200:296].copy()

@@ -49,9 +49,7 @@ sg.plot.pixel_classes(photo, classes, names=names)
 # %%
 # Each connected piece of the class is one object. Holes are filled and specks removed
 # first.
-is_coin = ndimage.binary_opening(
-    ndimage.binary_fill_holes(classes == COIN), iterations=3
-)
+is_coin = ndimage.binary_opening(ndimage.binary_fill_holes(classes == COIN), iterations=3)
 objects, _ = ndimage.label(is_coin)
 coins = sg.measure_regions([objects], [photo])
 print(f"{len(coins)} coins. The largest:")

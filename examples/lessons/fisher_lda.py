@@ -100,9 +100,7 @@ sg.plot.lda_projection(textbook, test, y_test, ax=ax).set_title("Fisher's axes")
 # class, and draw the first axes as images. The titles give the accuracy on the held-out
 # digits.
 
-few, _, y_few, _ = train_test_split(
-    train, y_train, train_size=70, stratify=y_train, random_state=0
-)
+few, _, y_few, _ = train_test_split(train, y_train, train_size=70, stratify=y_train, random_state=0)
 figure, axes = plt.subplots(3, 1, figsize=(8, 5.8), layout="constrained")
 accuracies = {}
 for shrinkage, ax in zip((0, 0.3, 1), axes, strict=True):

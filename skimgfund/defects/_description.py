@@ -1,9 +1,10 @@
 """The one step from pixels to features. Another kind of feature is another `View` of the image."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -91,7 +92,7 @@ class PartDescriber:
         levels = log_levels(pixels)
         planes = pyramid(levels, self.framing.n_levels)
         # Words see the image as it is, so that nothing escapes by being aligned out of sight.
-        steps = (partial(cell_grids, levels, planes), partial(self._in_place, levels, planes))
+        steps: list[Callable[[], Any]] = [partial(cell_grids, levels, planes), partial(self._in_place, levels, planes)]
         n_threads = useful_threads(n_threads, N_DERIVATIVES * planes[0].size)
         cells, (pose, aligned_cells, ridges) = run_tasks(lambda index: steps[index](), len(steps), n_threads)
 

@@ -29,7 +29,7 @@ class Framing:
         """Take the median of the shapes (H, W, C), reduced to at most about `size * size` pixels."""
         zoom = _zoom(shapes, size)
         longest = size * size // _LEAST_SIDE
-        sides = _zoomed(np.median([shape[:2] for shape in shapes], axis=0), zoom)
+        sides = _zoomed(np.median([shape[:2] for shape in shapes], axis=0).tolist(), zoom)
         n_rows, n_cols = (min(side, longest) for side in sides)
         return cls((n_rows, n_cols, _n_channels(shapes)), count_levels((n_rows, n_cols)))
 

@@ -51,8 +51,9 @@ def _unpacked(arrays: dict[str, np.ndarray]) -> Whitening:
 
 def save_face_model(cascade: LandmarkCascade, whitening: Whitening, path: Path) -> None:
     """Write what `face_cascade` and `face_whitening` read."""
-    arrays = dataclasses.asdict(cascade) | {"weights": cascade.weights.astype(np.float16)}
-    np.savez_compressed(path, **arrays, **_packed(whitening))
+    arrays: dict[str, Any] = dataclasses.asdict(cascade) | _packed(whitening)
+    arrays["weights"] = cascade.weights.astype(np.float16)
+    np.savez_compressed(path, **arrays)
 
 
 def save_person_whitening(whitening: Whitening, path: Path) -> None:

@@ -70,7 +70,7 @@ def make_pattern(template: np.ndarray, center: bool, weights: np.ndarray | None 
     total = float(counts.sum())
     tint = np.zeros(len(values))
     if center:
-        _remove_means(values.reshape(len(values), -1), read_only(counts), counts.argmax(), total, tint)
+        _remove_means(values.reshape(len(values), -1), read_only(counts), int(counts.argmax()), total, tint)
         tint -= sum(tint.tolist()) / len(tint)
     if weights is not None:
         values *= weights > 0
