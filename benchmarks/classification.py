@@ -20,7 +20,18 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.svm import SVC
 
 import skimgfund as sg
-from benchmarks.harness import compare, data_folder, duration, median_times, megabytes, photo, seconds, tiles, wang
+from benchmarks.harness import (
+    compare,
+    data_folder,
+    duration,
+    median_times,
+    megabytes,
+    on_threads,
+    photo,
+    seconds,
+    tiles,
+    wang,
+)
 
 TRAINING_IMAGES_A_CLASS = {"scenes": 30, "flowers": 20, "objects": 100, "wang": 10, "steel": 5}
 HELD_OUT = ("wang", "steel")  # These had no part in choosing the defaults.
@@ -154,7 +165,7 @@ def speed():
             f"Local binary patterns, {what}",
             partial(patterns.transform, images),
             "`local_binary_pattern` and `bincount`",
-            lambda images=images: [pattern_histogram(image, 8, 1) for image in images],
+            partial(on_threads, lambda image: pattern_histogram(image, 8, 1), images),
             5,
         )
 

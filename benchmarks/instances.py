@@ -11,7 +11,7 @@ import numpy as np
 from PIL import Image
 
 import skimgfund as sg
-from benchmarks.harness import data_folder, duration, median_times, megabytes, seconds
+from benchmarks.harness import data_folder, duration, median_times, megabytes, on_threads, seconds
 
 RATIO = 0.8
 
@@ -28,17 +28,16 @@ def covers():
 
 def opencv_search(references, queries):
     """Each SIFT descriptor that passes the ratio test votes for the image of its nearest neighbour."""
-    sift = cv2.SIFT_create()
     matcher = cv2.FlannBasedMatcher({"algorithm": 1, "trees": 4}, {"checks": 32})
 
     def describe(path):
-        return sift.detectAndCompute(cv2.imread(path, cv2.IMREAD_GRAYSCALE), None)[1]
+        return cv2.SIFT.create().detectAndCompute(cv2.imread(path, cv2.IMREAD_GRAYSCALE), None)[1]
 
-    matcher.add(list(map(describe, references)))
+    matcher.add(on_threads(describe, references))
     matcher.train()
     found = []
-    for path in queries:
-        pairs = matcher.knnMatch(describe(path), k=2)
+    for descriptors in on_threads(describe, queries):
+        pairs = matcher.knnMatch(descriptors, k=2)
         votes = [best.imgIdx for best, second in pairs if best.distance < RATIO * second.distance]
         found.append(np.bincount(votes, minlength=1).argmax())
     return np.array(found)

@@ -1,4 +1,4 @@
-"""Registering photographs and microscope frames, warping, and templates."""
+"""Registering photographs and microscope frames."""
 
 import itertools
 import tempfile
@@ -154,10 +154,6 @@ def quality():
         yield {"Unrelated pairs": name, "Given a matrix": f"{count} of {len(unrelated)}"}
 
 
-def to_float(image):
-    return cv2.addWeighted(image, 1 / 255, image, 0, 0, dtype=cv2.CV_32F)
-
-
 def series_rows():
     """Time a series against its first frame. The peer works on several frames at once."""
     for side, count in ((128, 48), (1024, 6)):
@@ -213,36 +209,6 @@ def speed():
         "Speed-up": f"{np.median(their_times) / np.median(our_times):.1f}x",
         "Our slowest": duration(our_times.max()),
     }
-    gray = photo(1080, 1920, gray=True)
-    colour = photo(1080, 1920)
-    matrix = np.array([[0.9, -0.2, 200], [0.2, 0.9, -50], [1e-5, 2e-5, 1]])
-    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-    for name, image in (("grey", gray), ("colour", colour)):
-        yield compare(
-            f"`warp_image`, 1080p {name}",
-            lambda image=image: sg.warp_image(image, matrix),
-            "`warpPerspective`, then to float32",
-            lambda image=image: to_float(cv2.warpPerspective(image, matrix[SWAP], (1920, 1080), flags=flags)),
-            1,
-        )
-    for name, image in (("", gray), (" colour", colour)):
-        template = image[500:564, 900:964].copy()
-        yield compare(
-            f"`match_template`, 1080p{name}, 64 x 64",
-            lambda image=image, template=template: sg.match_template(image, template),
-            "`matchTemplate`",
-            lambda image=image, template=template: cv2.matchTemplate(image, template, cv2.TM_CCOEFF_NORMED),
-            2,
-        )
-    disc = (np.hypot(*(np.indices((64, 64)) - 31.5)) < 32).astype(np.uint8)
-    template = gray[500:564, 900:964].copy()
-    yield compare(
-        "`match_template`, 1080p, a round mask",
-        lambda: sg.match_template(gray, template, mask=disc > 0),
-        "`matchTemplate`",
-        lambda: cv2.matchTemplate(gray, template, cv2.TM_CCOEFF_NORMED, mask=disc),
-        2,
-    )
 
 
 def scaling():

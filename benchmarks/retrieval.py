@@ -1,6 +1,7 @@
 """Colour histograms and search."""
 
 import tempfile
+from functools import partial
 from pathlib import Path
 from unittest import mock
 
@@ -18,8 +19,8 @@ from benchmarks.harness import (
     duration,
     median_times,
     megabytes,
+    on_threads,
     peak_bytes,
-    photo,
     seconds,
     tiles,
     wang,
@@ -39,29 +40,14 @@ def histogram_rows(count, first=0):
     return rows
 
 
+def histogram_of_file(path):
+    return opencv_histogram(cv2.imread(path), cv2.COLOR_BGR2HSV)
+
+
 def speed():
-    histogram, peer = sg.HSVHistogramTransformer(), "`cvtColor` + `calcHist`"
-    large, small, (paths, _) = photo(1080, 1920), tiles(2000, 32), wang()
-    listed = list(small)
-    yield compare(
-        "HSV histogram, 1080p", lambda: histogram.transform([large]), peer, lambda: opencv_histogram(large), 4
-    )
-    for form, images in {"an array": small, "a list": listed}.items():
-        job = f"HSV histogram, 2,000 of 32 x 32 as {form}"
-        yield compare(
-            job,
-            lambda images=images: histogram.transform(images),
-            peer,
-            lambda: [opencv_histogram(image) for image in listed],
-            4,
-        )
-    yield compare(
-        "1,000 JPEG files to histograms",
-        lambda: histogram.transform(paths),
-        "`imread` + the same",
-        lambda: [opencv_histogram(cv2.imread(path), cv2.COLOR_BGR2HSV) for path in paths],
-        1.5,
-    )
+    histogram, paths = sg.HSVHistogramTransformer(), wang()[0]
+    ours, peer = partial(histogram.transform, paths), partial(on_threads, histogram_of_file, paths)
+    yield compare("1,000 JPEG files to histograms", ours, "`imread`, `cvtColor` and `calcHist`", peer, 1)
     rows, queries = histogram_rows(200_000), histogram_rows(500, first=5)
     retriever, flat = sg.ImageRetriever("passthrough", rerank=None).fit(rows), faiss.IndexFlatIP(rows.shape[1])
     flat.add(rows)
