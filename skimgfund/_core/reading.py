@@ -11,7 +11,7 @@ from typing import IO
 import numpy as np
 from PIL import Image
 
-from skimgfund._core.files.page import Decoding, Page
+from skimgfund._core.files.page import Decoding, Header, Page
 from skimgfund._core.files.pillow import PillowFile, page_of
 from skimgfund._core.files.tiff import SIGNATURES, TiffFile
 from skimgfund._core.outputs import without_gray_axis
@@ -97,6 +97,12 @@ def decode_file(path: PathLike, decoding: Decoding = AS_SEEN) -> np.ndarray:
     """Do the work of `read_image`, leaving the pixels read-only where that saves a copy."""
     with open(path, "rb") as file:  # noqa: PTH123
         return _decode(file, os.fspath(path), decoding)
+
+
+def read_header(path: PathLike) -> Header:
+    """Return the size and the orientation of a file's picture, in most formats without decoding it."""
+    with Path(path).open("rb") as file, _naming_faults(os.fspath(path)):
+        return _open(file, os.fspath(path)).header()
 
 
 def has_gray_header(path: PathLike) -> bool:

@@ -31,22 +31,24 @@ _NOT_PICTURES = frozenset({"BUFR", "EPS", "GRIB", "HDF5", "MPEG", "PDF", "WMF"})
 _SYSTEM_NAMES = frozenset({"__MACOSX", "@eaDir", "$RECYCLE.BIN", "Thumbs.db", "desktop.ini"})
 
 
-def _natural_key(name: str) -> tuple[list[Any], str]:
+def natural_key(name: str) -> tuple[list[Any], str]:
+    """Sort names so that 2 comes before 10."""
     pieces = re.split(r"(\d+)", unicodedata.normalize("NFD", name).casefold())
     return [int(piece) if i % 2 else piece for i, piece in enumerate(pieces)], name
 
 
-def _walk(folder: str, above: tuple[str, ...] = ()) -> Iterator[str]:
+def walk(folder: str, above: tuple[str, ...] = ()) -> Iterator[str]:
+    """Yield the files at any depth in natural order, without hidden ones and the system's."""
     real = os.path.realpath(folder)
     if real in above:
         return  # a link back to a parent
     with os.scandir(folder) as entries:
-        listed = sorted(entries, key=lambda entry: _natural_key(entry.name))
+        listed = sorted(entries, key=lambda entry: natural_key(entry.name))
     for entry in listed:
         if entry.name.startswith(".") or entry.name in _SYSTEM_NAMES:
             continue
         if entry.is_dir():
-            yield from _walk(entry.path, (*above, real))
+            yield from walk(entry.path, (*above, real))
         elif entry.is_file() or not Path(entry.path).exists():  # a broken link is to be named when read
             yield entry.path
 
@@ -72,19 +74,25 @@ def _absolute(folder: PathLike) -> Path:
     return Path(folder).expanduser().absolute()
 
 
+def has_image_suffix(path: str) -> bool:
+    """Tell a picture by its name alone."""
+    suffix = Path(path).suffix.lower()
+    formats = Image.registered_extensions()
+    return formats[suffix] not in _NOT_PICTURES if suffix in formats else suffix in _NEED_A_PLUGIN
+
+
 def _list_images(folder: PathLike) -> list[str]:
     formats = Image.registered_extensions()
 
     def is_image(path: str) -> bool:
-        suffix = Path(path).suffix.lower()
-        if suffix in formats:
-            return formats[suffix] not in _NOT_PICTURES
-        return suffix in _NEED_A_PLUGIN or _opens_as_picture(path) or _is_heif(path)
+        if has_image_suffix(path):
+            return True
+        return Path(path).suffix.lower() not in formats and (_opens_as_picture(path) or _is_heif(path))
 
-    return list(filter(is_image, _walk(str(_absolute(folder)))))
+    return list(filter(is_image, walk(str(_absolute(folder)))))
 
 
-def _composed(name: str) -> str:
+def composed(name: str) -> str:
     """Spell accents as one character, as they are typed. macOS stores them as two."""
     return unicodedata.normalize("NFC", name)
 
@@ -92,13 +100,13 @@ def _composed(name: str) -> str:
 def _labels(paths: list[Path], root: Path, label: Label) -> list[Any]:
     if label == "top":
         folders = [path.parts[len(root.parts) : -1] for path in paths]
-        return list(map(_composed, top_folders(folders, root.resolve().name if root.name == ".." else root.name)))
+        return list(map(composed, top_folders(folders, root.resolve().name if root.name == ".." else root.name)))
     return list(map(_labeller(label), paths))
 
 
 def _labeller(label: Label) -> Callable[[Path], Any]:
     if label == "folder":
-        return lambda path: _composed(path.parent.name)
+        return lambda path: composed(path.parent.name)
     if callable(label):
         return label
     try:
@@ -109,7 +117,7 @@ def _labeller(label: Label) -> Callable[[Path], Any]:
         raise ValueError(f"label must be 'top', 'folder' or an expression with exactly one group; got {label!r}.")
 
     def from_name(path: Path) -> str:
-        match = pattern.search(_composed(path.name))
+        match = pattern.search(composed(path.name))
         if match is None or match[1] is None:
             raise ValueError(f"The name of {path} does not match label={pattern.pattern!r}.")
         return match[1]

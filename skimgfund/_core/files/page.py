@@ -15,7 +15,7 @@ ColorSpace = Literal["gray", "rgb", "cmyk", "bands"]  # Bands are measurements, 
 _N_CHANNELS = {"gray": 1, "rgb": 3, "cmyk": 4}
 _PROBE_LEVELS = np.array([0, 8, 32, 64, 128, 192, 255], np.uint8)
 # By EXIF orientation: whether rows and columns swap, and then the step along each.
-_ORIENTATIONS = {
+ORIENTATIONS = {
     2: (False, 1, -1),
     3: (False, -1, -1),
     4: (False, -1, 1),
@@ -37,6 +37,20 @@ class Decoding:
 
 
 @dataclass(frozen=True)
+class Header:
+    """The size of a picture as it is stored, and its EXIF orientation."""
+
+    stored_shape: tuple[int, int]
+    orientation: int = 1
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The height and width of the upright picture."""
+        swaps = self.orientation in ORIENTATIONS and ORIENTATIONS[self.orientation][0]
+        return self.stored_shape[::-1] if swaps else self.stored_shape
+
+
+@dataclass(frozen=True)
 class Page:
     """Samples (H, W, C): the channels of the colour space, and then alpha if there is any."""
 
@@ -47,9 +61,9 @@ class Page:
 
     def upright(self) -> np.ndarray:
         """Return the samples turned as the orientation tag says."""
-        if self.orientation not in _ORIENTATIONS:
+        if self.orientation not in ORIENTATIONS:
             return self.samples
-        swap, row_step, col_step = _ORIENTATIONS[self.orientation]
+        swap, row_step, col_step = ORIENTATIONS[self.orientation]
         samples = self.samples.swapaxes(0, 1) if swap else self.samples
         # NumPy copies whole pixels several times faster than their channels one by one.
         pixels = np.ascontiguousarray(samples) if samples.strides[2] != samples.itemsize else samples

@@ -15,7 +15,7 @@ from PIL import ExifTags, Image, ImageSequence
 
 from skimgfund._core.files.color_codes import profile_of_codes
 from skimgfund._core.files.containers import Codes, avif_tags, png_codes
-from skimgfund._core.files.page import ColorSpace, Decoding, Page, check_file_pixels
+from skimgfund._core.files.page import ColorSpace, Decoding, Header, Page, check_file_pixels
 
 HEIF_SUFFIXES = frozenset({".heic", ".heics", ".heif", ".heifs", ".hif"})
 _HEIF_BRANDS = (b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx", b"mif1", b"msf1")
@@ -65,6 +65,14 @@ class PillowFile:
         """Return how many pictures there are, if none of them is the main one."""
         return getattr(self._image, "n_frames", 1) if self._image.format in _STACK_FORMATS else 1
 
+    def header(self) -> Header:
+        """Describe the main picture. Pillow decodes a PNG to do so, since its EXIF may follow its pixels."""
+        image = self._image
+        if image.format == "AVIF" or self._is_deep_png():
+            page = next(self.pages(Decoding()))
+            return Header(page.samples.shape[:2], page.orientation)
+        return Header((image.height, image.width), _orientation(image))
+
     def pages(self, decoding: Decoding) -> Iterator[Page]:
         """Yield the main picture, and then any other pages or frames."""
         image = self._image
@@ -79,7 +87,7 @@ class PillowFile:
 
     def _frames(self, decoding: Decoding) -> Iterator[Page]:
         image = self._image
-        if image.format == "PNG" and ";16" in str(getattr(image, "tile", "")):
+        if self._is_deep_png():
             yield self._deep_png()
             if self.is_animation:
                 raise ValueError("the later frames of a 16-bit animation are not decoded.")
@@ -116,6 +124,9 @@ class PillowFile:
             if is_even and min(width, height) >= factor * margin * max(shrink_to):
                 return factor
         return 1
+
+    def _is_deep_png(self) -> bool:
+        return self._image.format == "PNG" and ";16" in str(getattr(self._image, "tile", ""))
 
     def _deep_png(self) -> Page:
         import imagecodecs  # Most files need none of it.

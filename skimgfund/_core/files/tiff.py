@@ -6,7 +6,7 @@ from typing import IO, Any
 
 import numpy as np
 
-from skimgfund._core.files.page import Decoding, Page, check_file_pixels
+from skimgfund._core.files.page import Decoding, Header, Page, check_file_pixels
 from skimgfund._core.files.tiff_extent import refuse_cut_off
 from skimgfund._core.files.tiff_samples import page_of_samples
 from skimgfund._core.limits import check_output_size
@@ -44,6 +44,11 @@ class TiffFile:
     def count_pictures(self) -> int:
         """Return how many planes there are, each with all of its channels."""
         return sum(math.prod(_plane_counts(series)[::2]) for series in self._series)
+
+    def header(self) -> Header:
+        """Describe the first plane."""
+        tags = self._series[0].keyframe
+        return Header((tags.imagelength, tags.imagewidth), tags.tags.valueof("Orientation", 1))
 
     def pages(self, decoding: Decoding) -> Iterator[Page]:
         """Yield every plane, without the previews."""
