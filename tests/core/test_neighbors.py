@@ -44,7 +44,8 @@ def test_search_equals_the_naive_reference(metric, n_rows, n_queries, width, dty
     assert_allclose(everything, naive_distances(queries.astype(float), rows.astype(float), metric), atol=2e-6)
     distances, positions = nearest(index, queries, k, 2)
     assert_array_equal(positions, everything.argsort(kind="stable")[:, :k])
-    assert_array_equal(distances, np.take_along_axis(everything, positions, 1))
+    # Two kernels hold the sum, and the compiler may order each in its own way.
+    assert_allclose(distances, np.take_along_axis(everything, positions, 1), rtol=1e-14)
 
 
 @pytest.mark.parametrize("metric", METRICS)
