@@ -96,8 +96,9 @@ class CalibratedRidgeClassifier(ClassifierMixin, RowEstimator):
     Notes
     -----
     Up to 2,000 samples, the fit is exact and every sample is held out once, together with its copies. With more, the
-    setting is chosen on 2,000 of them, conjugate gradients solve for all of them, and one fold calibrates. Time and
-    memory then grow linearly. For `suspects_`, the left-out scores of the other folds are then estimated from that one.
+    setting is chosen on 2,000 of them, conjugate gradients solve for all of them, and one fold, held out with its
+    copies, calibrates. Time and memory then grow linearly. For `suspects_`, the left-out scores of the other folds are
+    estimated from that one.
 
     References
     ----------
@@ -177,7 +178,8 @@ class CalibratedRidgeClassifier(ClassifierMixin, RowEstimator):
         scales = _scale_columns(rows, best.group_weights)
         solution = best.solution
         if len(rows) > MOST_SAMPLES:
-            solution = solve_iteratively(rows, codes, len(class_sizes), best.alpha)
+            n_threads = thread_count(self.n_jobs, rows.size)
+            solution = solve_iteratively(rows, codes, len(class_sizes), best.alpha, n_threads)
         uniform = self.priors == "uniform"
         calibration = calibrate(solution.scores, codes[solution.held_out], class_sizes, best.alpha, uniform=uniform)
 

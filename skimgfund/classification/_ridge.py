@@ -12,7 +12,10 @@ from scipy.sparse.linalg import LinearOperator, cg
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.extmath import randomized_svd
 
+from skimgfund.classification._copies import copies_of
+
 _MOST_FOLDS = 10
+_LARGEST_FOLD = 5000  # Ample to calibrate on. It keeps the search for the fold's copies linear in the samples.
 _GOLDEN_RATIO = (1 + 5**0.5) / 2  # Its multiples spread evenly modulo 1.
 _DEFLATED_AXES = 100
 _TOLERANCE = 1e-2  # of the iterative solver, relative; far below the noise in the scores
@@ -53,7 +56,8 @@ def make_folds(codes: np.ndarray, firsts: np.ndarray) -> list[np.ndarray]:
 def _fold_of_every_class(codes: np.ndarray) -> np.ndarray:
     """Return the first run of each class that has more than one sample. Any one fold may lack the rare ones."""
     sizes = np.bincount(codes)[codes]
-    return np.flatnonzero((ranks_in_class(codes) * _MOST_FOLDS < sizes) & (sizes > 1))
+    n_folds = max(_MOST_FOLDS, len(codes) // _LARGEST_FOLD)
+    return np.flatnonzero((ranks_in_class(codes) * n_folds < sizes) & (sizes > 1))
 
 
 def _indicators(codes: np.ndarray, n_classes: int, dtype: np.dtype) -> np.ndarray:
@@ -87,8 +91,8 @@ def _deflation(rows: np.ndarray, alpha: float) -> tuple[np.ndarray, np.ndarray]:
     return np.column_stack([axes, constant]), np.append(shares, constant_share)[:, np.newaxis]
 
 
-def solve_iteratively(rows: np.ndarray, codes: np.ndarray, n_classes: int, alpha: float) -> Solution:
-    """Solve by conjugate gradients, never forming `K = rows @ rows.T`. Only one fold is held out."""
+def solve_iteratively(rows: np.ndarray, codes: np.ndarray, n_classes: int, alpha: float, n_threads: int) -> Solution:
+    """Solve by conjugate gradients, never forming `K = rows @ rows.T`. One fold is held out, with its copies."""
     indicators = _indicators(codes, n_classes, rows.dtype)
     axes, shares = _deflation(rows, alpha)
 
@@ -118,7 +122,7 @@ def solve_iteratively(rows: np.ndarray, codes: np.ndarray, n_classes: int, alpha
 
     held_out = _fold_of_every_class(codes)
     in_training = np.ones((len(rows), 1), rows.dtype)
-    in_training[held_out] = 0
+    in_training[copies_of(held_out, rows, codes, n_threads)] = 0
     partial_dual = solve(in_training, np.zeros_like(indicators))
     dual = solve(np.ones_like(in_training), partial_dual)
     return Solution(dual, held_out, scores_of(partial_dual)[held_out])

@@ -42,7 +42,7 @@ def test_held_out_scores_equal_those_of_refitting(sizes):
 def test_the_iterative_solver_equals_ridge_regression():
     rows, codes = clouds([50, 80, 20])
     rows = (rows - rows.mean(axis=0)) / np.sqrt(200)
-    solution = _ridge.solve_iteratively(rows, codes, 3, 0.2)
+    solution = _ridge.solve_iteratively(rows, codes, 3, 0.2, 1)
     everything = np.arange(150)
     assert_allclose((rows @ rows.T + 1) @ solution.dual, ridge_scores(rows, codes, everything, 0.2), atol=0.02)
     without = ridge_scores(rows, codes, np.delete(everything, solution.held_out), 0.2)
@@ -87,6 +87,17 @@ def test_copies_do_not_vouch_for_each_other(noise):
     order = random.permutation(np.tile(np.arange(120), 3))
     model = sg.CalibratedRidgeClassifier().fit(rows[order] + random.normal(0, noise, (360, 200)), codes[order])
     rows, codes = clouds([1000] * 3, seed=1)
+    assert model.score(rows, codes) == pytest.approx(model.predict_proba(rows).max(axis=1).mean(), abs=0.08)
+
+
+@pytest.mark.parametrize("noise", [0, 0.3])
+def test_copies_do_not_vouch_for_each_other_in_a_large_set(noise):
+    shape = {"n_features": 1000, "spread": 0.05}
+    rows, codes = clouds([360] * 2, **shape)
+    random = np.random.default_rng(0)
+    order = random.permutation(np.tile(np.arange(720), 3))
+    model = sg.CalibratedRidgeClassifier(0.2).fit(rows[order] + random.normal(0, noise, (2160, 1000)), codes[order])
+    rows, codes = clouds([1000] * 2, seed=1, **shape)
     assert model.score(rows, codes) == pytest.approx(model.predict_proba(rows).max(axis=1).mean(), abs=0.08)
 
 
