@@ -66,7 +66,8 @@ def match_template(
     scores 1.
 
     A shape in one shade of grey on transparency has no detail, so its outline is matched: as light on dark ground if
-    it is lighter than mid-grey, and else as dark on light.
+    it is lighter than mid-grey, and else as dark on light. A shape in one colour must match by its hue and also by its
+    outline, and gets the lower of the two scores.
 
     References
     ----------

@@ -25,6 +25,14 @@ def _luma(pixels: np.ndarray) -> np.ndarray:
     return precise_luma(pixels)[..., np.newaxis]
 
 
+def _outline_scores(image: np.ndarray, alpha: np.ndarray, tint: np.ndarray, n_threads: int) -> np.ndarray:
+    """Return how clearly each window shows a shape, as a step either way in luma or in the strength of a tint."""
+    outline = make_pattern(alpha[..., np.newaxis], center=True)
+    assert outline is not None  # A template keeps its alpha only if that varies.
+    planes = _luma(image), image @ tint[:, np.newaxis]
+    return np.max([np.abs(correlate(plane, outline, n_threads)) for plane in planes], axis=0)
+
+
 @dataclass
 class Template:
     """A user's template, with the patterns that have been made of it."""
@@ -54,7 +62,11 @@ class Template:
         """Return the score of every window of a canonical image."""
         # A whole image without colour is a monochrome picture, while a template without any shows a grey thing.
         pattern = self.pattern(in_color=self.pixels.shape[2] == 3 and has_color(image))
-        return correlate(image if len(pattern.detail) == 3 else _luma(image), pattern, n_threads)
+        scores = correlate(image if len(pattern.detail) == 3 else _luma(image), pattern, n_threads)
+        if self.alpha is None or pattern.tint is None or pattern.detail.any():
+            return scores
+        # The hue of a plain coloured shape fits inside any larger area of that hue, so its outline must show too.
+        return np.minimum(scores, _outline_scores(image, self.alpha, pattern.tint, n_threads))
 
     def resized(self, size: tuple[int, int]) -> "Template":
         """Return the template with another height and width."""

@@ -44,15 +44,17 @@ def test_scores_in_colour_and_under_weights_equal_the_naive_reference(channels, 
     assert_allclose(sg.match_template(image, template, mask=weights), naive_scores(image, template, weights), atol=1e-4)
 
 
-@pytest.mark.parametrize("paint", [texture((21, 21, 3)), np.broadcast_to([0.9, 0.1, 0.1], (21, 21, 3))])
-def test_a_round_icon_with_transparent_corners_scores_1_on_a_dark_scene(paint, tmp_path):
+@pytest.mark.parametrize(
+    ("paint", "tolerance"), [(texture((21, 21, 3)), 1e-5), (np.broadcast_to([0.9, 0.1, 0.1], (21, 21, 3)), 0.01)]
+)
+def test_a_round_icon_with_transparent_corners_scores_1_on_a_dark_scene(paint, tolerance, tmp_path):
     icon = np.rint(255 * np.dstack([paint, DISC])).astype(np.uint8)
     scene = (40 * texture((70, 90, 3), 1)).astype(np.uint8)
     scene[30:51, 12:33][DISC] = icon[DISC, :3]
     Image.fromarray(icon).save(tmp_path / "icon.png")
     for template in (icon, tmp_path / "icon.png"):
         scores = sg.match_template(scene, template)
-        assert scores[30, 12] == scores.max() == pytest.approx(1, abs=1e-5)
+        assert scores[30, 12] == scores.max() == pytest.approx(1, abs=tolerance)
 
 
 @pytest.mark.parametrize("shade", [0, 1])
@@ -62,6 +64,18 @@ def test_a_plain_shape_on_transparency_is_matched_by_its_outline(shade, scales, 
     scene = np.full((60, 60, 3), ground)
     scene[20:41, 9:30][DISC] = shade
     table = sg.find_template([scene], np.dstack([np.full((21, 21, 3), shade), DISC]) * 1.0, scales=scales)
+    assert_allclose(table, [[0, 20, 9, 21, 21, 1]], atol=1e-5)
+
+
+@pytest.mark.parametrize("scales", [None, [0.7, 1, 1.3]])
+@pytest.mark.parametrize("ground", [0, 0.5, 1, (0.3, 0.5, 0.8), (1, 0.7, 0.7)])
+@pytest.mark.parametrize("paint", [(0.9, 0.1, 0.1), (0.7, 0.6, 0.6)])
+def test_a_plain_coloured_shape_is_not_found_in_a_wider_area_of_its_hue_or_in_another_hue(paint, ground, scales):
+    scene = np.full((60, 160, 3), ground, float)
+    scene[20:41, 9:30][DISC] = paint
+    scene[20:41, 49:70][DISC] = np.roll(paint, 1)
+    scene[5:55, 95:150] = paint
+    table = sg.find_template([scene], np.dstack([np.full((21, 21, 3), paint), DISC]), scales=scales)
     assert_allclose(table, [[0, 20, 9, 21, 21, 1]], atol=1e-5)
 
 
