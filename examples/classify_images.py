@@ -34,7 +34,8 @@ def squares(half, count):
     images = []
     for photograph in photographs.values():
         part = np.array_split(photograph, 2, axis=1)[half]
-        for top, left in random.integers(0, np.array(part.shape[:2]) - SIDE, (count, 2)):
+        room = np.subtract(part.shape[:2], SIDE)
+        for top, left in random.integers(0, room, (count, 2)):
             images.append(part[top : top + SIDE, left : left + SIDE])
     return images, np.repeat(list(photographs), count)
 
@@ -70,3 +71,4 @@ mixed = np.hstack([brick[:, : SIDE // 2], gravel[:, SIDE // 2 :]])
 figure, panels = plt.subplots(1, 2, figsize=(9, 4.8), layout="constrained")
 for label, panel in zip(["brick", "gravel"], panels, strict=True):
     sg.plot.evidence(model, mixed, label, ax=panel)
+plt.show()

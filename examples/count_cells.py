@@ -35,7 +35,8 @@ def draw_slide(n_cells, random):
             centres.append(centre)
     light = np.zeros(rows.shape)
     for row, col in centres:
-        turned = (rows - row + 1j * (cols - col)) * np.exp(1j * random.uniform(0, np.pi))
+        angle = random.uniform(0, np.pi)
+        turned = (rows - row + 1j * (cols - col)) * np.exp(1j * angle)
         length, breadth = random.uniform(10, 12), random.uniform(8, 10)
         inside = np.hypot(turned.real / length, turned.imag / breadth) < 1
         light[inside] = random.uniform(90, 180)
@@ -64,7 +65,9 @@ regions = segmenter.regions(paths)
 cells = regions[~regions["touches_border"]]
 print(cells[["image", "area", "perimeter", "eccentricity", "mean"]].head().round(2))
 
-summary = cells.groupby("image").agg(found=("region", "size"), median_area=("area", "median"))
+summary = cells.groupby("image").agg(
+    found=("region", "size"), median_area=("area", "median")
+)
 print(summary.assign(drawn=true_counts))
 
 figure, ax = plt.subplots(figsize=(4.4, 3.5), layout="constrained")
@@ -107,3 +110,4 @@ left.imshow(tissue, cmap="gray")
 left.set(title="A drawn tissue", xticks=[], yticks=[])
 sg.plot.boundaries(tissue, tissue_labels, linewidth=0.6, ax=right)
 right.set_title(f"{tissue_labels.max()} cells")
+plt.show()

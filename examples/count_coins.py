@@ -8,9 +8,10 @@ bright or dark, and roughly how small the smallest is.
 """
 
 # %%
-# A disc of radius r is found at ``sigma = r / sqrt(2)``. No coin here has a radius
-# under 15 pixels, so ``min_sigma=10`` passes over the relief on their faces.
+# A disc of radius :math:`r` is found at :math:`\sigma = r / \sqrt{2}`. No coin here
+# has a radius under 15 pixels, so ``min_sigma=10`` passes over the relief on them.
 # ``threshold=0.3`` leaves out the faint glow of the table.
+import matplotlib.pyplot as plt
 import numpy as np
 from skimage import data
 
@@ -23,3 +24,4 @@ print(f"{len(coins)} coins. The largest:")
 print(coins.nlargest(3, "diameter")[["row", "col", "diameter"]].round(1))
 
 sg.plot.keypoints(photo, coins, linewidth=3).set_title(f"{len(coins)} coins")
+plt.show()

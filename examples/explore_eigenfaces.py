@@ -7,8 +7,6 @@ rebuild a face from a handful of numbers, move from one face to another, and tel
 much an image looks like a face.
 """
 
-# sphinx_gallery_thumbnail_number = 4
-
 # %%
 # Learn from 80 small faces, and keep 20 back. Each image is first given a mean of 0 and
 # a variance of 1, so that the components describe the faces and not their brightness.
@@ -19,6 +17,7 @@ from sklearn.metrics import roc_auc_score
 
 import skimgfund as sg
 
+# sphinx_gallery_thumbnail_number = 4
 patches = sg.IntensityNormalizer().transform(data.lfw_subset())
 known_faces = patches[:80]
 new_faces = patches[80:100]
@@ -57,3 +56,4 @@ _, ax = plt.subplots(figsize=(6, 3.5), layout="constrained")
 ax.hist([face_scores, other_scores], bins=20, label=["new faces", "other patches"])
 ax.set(xlabel="log-density", ylabel="images")
 ax.legend()
+plt.show()

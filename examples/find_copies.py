@@ -2,16 +2,17 @@
 Find the copies in a folder
 ===========================
 
-``find_duplicates`` groups the files that hold the same picture, even after editing. It leaves out other photographs of
-the same scene, and it deletes nothing.
+``find_duplicates`` groups the files that hold the same picture, even after editing. It
+leaves out other photographs of the same scene, and it deletes nothing.
 """
 
 # %%
-# Make a folder with edited copies of three photographs. The two motorcycle photographs were taken side by side, and
-# are not copies.
+# Make a folder with edited copies of three photographs. The two motorcycle
+# photographs were taken side by side, and are not copies.
 import tempfile
 from pathlib import Path
 
+import matplotlib.pyplot as plt
 from PIL import Image, ImageDraw, ImageOps
 from skimage import data
 
@@ -22,7 +23,8 @@ cat = Image.fromarray(data.chelsea())
 coffee = Image.fromarray(data.coffee())
 left_view, right_view, _ = data.stereo_motorcycle()
 poster = ImageOps.expand(coffee, 30, "black")
-ImageDraw.Draw(poster).text((330, 390), "GOOD MORNING", "white", anchor="mm", font_size=50)
+pen = ImageDraw.Draw(poster)
+pen.text((330, 390), "GOOD MORNING", "white", anchor="mm", font_size=50)
 images = {
     "astronaut": astronaut,
     "astronaut_cropped": astronaut.crop((80, 0, 400, 340)),
@@ -41,9 +43,11 @@ for name, image in images.items():
     image.save(Path(folder.name) / f"{name}.jpg")
 
 # %%
-# Each row of the result is a file that has a copy. Where ``keep`` is False, a kept file shows all that it does.
+# Each row of the result is a file that has a copy. Where ``keep`` is False, a kept file
+# shows all that it does.
 groups = sg.find_duplicates(sorted(Path(folder.name).iterdir()))
 groups["name"] = [Path(path).stem for path in groups["path"]]
 print(groups[["group", "name", "relation", "keep", "height", "width"]])
 sg.plot.duplicates(groups)
 folder.cleanup()
+plt.show()

@@ -9,8 +9,9 @@ Defects are rare and never twice the same, so there is nothing to train a classi
 # %%
 # The part is a printed label. Each one lies a little differently under the camera, and
 # the light varies.
+import matplotlib.pyplot as plt
 import numpy as np
-from skimage import data, draw, transform
+from skimage import data, draw, transform, util
 
 import skimgfund as sg
 
@@ -46,16 +47,16 @@ sg.plot.defects(detector, parts[3])
 
 # %%
 # Given the good parts, the picture adds the one that is most alike, to compare with.
-for part in parts[1:3]:
-    sg.plot.defects(detector, part, good)
+sg.plot.defects(detector, parts[1], good)
 
 # %%
-# A texture has no places to compare, and takes the same call. The test pieces come from
-# another part of the photograph.
+# A texture has no places to compare, and takes the same call. The cracked piece comes
+# from another part of the photograph.
 gravel = data.gravel() / 255
-pieces = [gravel[row : row + 96, col : col + 96] for row in range(0, 321, 64) for col in range(0, 417, 83)]
+pieces = util.view_as_blocks(gravel[:384, :480], (96, 96)).reshape(-1, 96, 96)
 texture_detector = sg.DefectDetector().fit(pieces)
 
 cracked = gravel[416:, 200:296].copy()
 cracked[draw.line(30, 20, 55, 75)] = 0
 sg.plot.defects(texture_detector, cracked, pieces)
+plt.show()

@@ -6,14 +6,14 @@ Corners and blobs are places that can be found again in another picture. Each de
 returns a table with one row a keypoint, the strongest first.
 """
 
-# sphinx_gallery_thumbnail_number = 2
-
 # %%
 # The corners of a chessboard lie between pixels, and the detector places them there.
+import matplotlib.pyplot as plt
 from skimage import data
 
 import skimgfund as sg
 
+# sphinx_gallery_thumbnail_number = 2
 crossings = sg.HarrisCornerDetector(threshold=0.1).detect([data.checkerboard()])
 print(f"{len(crossings)} crossings, among them:")
 print(crossings[["row", "col"]].head(3).round(2))
@@ -29,3 +29,4 @@ print(f"{len(corners)} corners and {len(galaxies)} galaxies")
 
 sg.plot.keypoints(photo, corners).set_title("Harris corners")
 sg.plot.keypoints(sky, galaxies, linewidth=2).set_title("Bright blobs")
+plt.show()

@@ -43,3 +43,4 @@ sg.plot.matches(queries[0], results[:1], images, ax=ax)
 best = results[results["rank"] == 1]
 answers = best["label"].where(best["inliers"] > 0, "not in the catalogue").tolist()
 print(answers)
+plt.show()

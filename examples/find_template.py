@@ -9,6 +9,7 @@ things that always look the same: icons on a screen, symbols on a plan, parts on
 # %%
 # One coin is the template for all. They differ in size and in relief, so several scales
 # are tried, with a low threshold.
+import matplotlib.pyplot as plt
 import numpy as np
 from skimage import data
 
@@ -42,3 +43,4 @@ for sign, places in ((red_sign, red_places), (red_sign[..., [1, 0, 2]], green_pl
 icons_found = sg.find_template([street], icon)
 print(icons_found.round(2))
 sg.plot.boxes(street, icons_found)
+plt.show()

@@ -7,8 +7,6 @@ no threshold separates them. A few strokes teach a classifier to, and its map be
 table of measurements.
 """
 
-# sphinx_gallery_thumbnail_number = 2
-
 # %%
 # Paint the strokes in any tool, with one value or colour a class and 0 elsewhere, and
 # pass the file. Here they are drawn with Pillow.
@@ -19,6 +17,7 @@ from skimage import data
 
 import skimgfund as sg
 
+# sphinx_gallery_thumbnail_number = 2
 TABLE, COIN = 1, 2
 names = {TABLE: "table", COIN: "coin"}
 photo = data.coins()
@@ -49,8 +48,10 @@ sg.plot.pixel_classes(photo, classes, names=names)
 # %%
 # Each connected piece of the class is one object. Holes are filled and specks removed
 # first.
-is_coin = ndimage.binary_opening(ndimage.binary_fill_holes(classes == COIN), iterations=3)
+filled = ndimage.binary_fill_holes(classes == COIN)
+is_coin = ndimage.binary_opening(filled, iterations=3)
 objects, _ = ndimage.label(is_coin)
 coins = sg.measure_regions([objects], [photo])
 print(f"{len(coins)} coins. The largest:")
 print(coins.nlargest(3, "area")[["row", "col", "area", "mean_0"]].round(1))
+plt.show()

@@ -38,7 +38,9 @@ found, expected = matrix @ [256, 256, 1], truth @ [256, 256, 1]
 error = np.linalg.norm(found / found[2] - expected / expected[2])
 print(f"The middle of the photograph is placed within {error:.3f} pixels.")
 
-sg.plot.match_lines(photo, view, registration.matches([view]), max_lines=25, linewidth=1.5)
+sg.plot.match_lines(
+    photo, view, registration.matches([view]), max_lines=25, linewidth=1.5
+)
 
 # %%
 # ``transform`` brings the view back into the frame of the photograph. An unrelated
@@ -48,3 +50,4 @@ print("Does the cat match?", np.isfinite(registration.predict([data.chelsea()]))
 _, ax = plt.subplots(figsize=(4, 4), layout="constrained")
 ax.imshow(registration.transform([view])[0].clip(0, 1))
 ax.set(title="The view, warped back", xticks=[], yticks=[])
+plt.show()

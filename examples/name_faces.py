@@ -16,7 +16,9 @@ a person.
 """
 
 # %%
-# Enrol two people from the portraits that come with scikit-image and Matplotlib.
+# Enrol two people from the portraits that come with scikit-image and Matplotlib. With a
+# subfolder for each person, ``sg.datasets.load_image_folder`` gives yours.
+import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib import cbook
 from PIL import Image, ImageEnhance, ImageFilter, ImageOps
@@ -62,3 +64,4 @@ print(others.round(2))
 album = [group, sideways, collins]
 faces = sg.group_faces(album)
 sg.plot.face_groups(faces, album)
+plt.show()

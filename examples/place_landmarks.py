@@ -41,5 +41,7 @@ guess = np.linalg.norm(landmarks[40:] - landmarks[:40].mean(axis=0), axis=2).mea
 print(f"Mean error: {error:.2f} pixels. The mean shape would give {guess:.1f}.")
 
 _, axes = plt.subplots(2, 2, figsize=(6, 4.2), layout="constrained")
-for ax, view, found in zip(axes.flat, views[40:], model.predict(views[40:]), strict=False):
+shown = views[40:44]
+for ax, view, found in zip(axes.flat, shown, model.predict(shown), strict=True):
     sg.plot.landmarks(view, found, size=9, ax=ax)
+plt.show()

@@ -40,12 +40,18 @@ def write_digits(folder):
 def run(folder, value_range):
     paths, labels = sg.datasets.load_image_folder(folder, return_X_y=True)
     # Copies stay on one side of every split, or the scores would be too high.
-    print("Looking for copies (the first run also compiles the kernels) ...", flush=True)
+    print("Looking for copies ...", flush=True)
     groups = sg.duplicate_groups(paths)
     counts = [len(set(groups[labels == label])) for label in np.unique(labels)]
-    print(f"{len(paths)} images in {len(counts)} classes, of which {len(paths) - len(set(groups))} repeat another")
+    print(
+        f"{len(paths)} images in {len(counts)} classes, "
+        f"of which {len(paths) - len(set(groups))} repeat another"
+    )
     if len(counts) < 2 or min(counts) < 3:
-        raise ValueError("Tuning and testing need two or more subfolders, each with at least 3 different images.")
+        raise ValueError(
+            "Tuning and testing need two or more subfolders, "
+            "each with at least 3 different images."
+        )
     splitter = StratifiedGroupKFold(min(4, *counts), shuffle=True, random_state=0)
     in_train, in_test = next(splitter.split(paths, labels, groups))
     train, train_labels = paths[in_train], labels[in_train]

@@ -9,6 +9,7 @@ your own folder, fit on the paths that ``sg.datasets.load_image_folder`` lists.
 
 # %%
 # Cut sixteen pieces from each photograph, at random places.
+import matplotlib.pyplot as plt
 import numpy as np
 from skimage import data
 
@@ -44,3 +45,4 @@ sg.plot.matches(query, results, collection, n_columns=3)
 precision = retriever.score(pieces[1::2], labels[1::2])
 print(f"Mean average precision: {precision:.2f}")
 sg.plot.similarity_matrix(retriever.similarity_matrix(), labels[::2])
+plt.show()

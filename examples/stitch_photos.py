@@ -7,8 +7,6 @@ homographies. One call finds which of them overlap, places them on one plane, ev
 their exposure and blends them.
 """
 
-# sphinx_gallery_thumbnail_number = 2
-
 # %%
 # Three overlapping shots are cut from one photograph, two of them with a turned camera
 # and less light. Put the paths of your own photographs in their place, in any order.
@@ -18,6 +16,7 @@ from sklearn.datasets import load_sample_image
 
 import skimgfund as sg
 
+# sphinx_gallery_thumbnail_number = 2
 scene = load_sample_image("china.jpg")
 to_the_right = [[0.98, -0.1, 70], [0.03, 0.85, 370], [0, -0.0003, 1]]
 to_the_left = [[1.1, 0.1, 20], [-0.02, 1.1, 10], [0, 0.0003, 1]]
@@ -41,3 +40,4 @@ ax.set_axis_off()
 seen = sg.warp_image(mosaic.image, np.linalg.inv(mosaic.matrices[0]), shots[0].shape)
 difference = np.abs(seen * shots[0].mean() / seen.mean() - shots[0]).mean()
 print(f"The mosaic differs from the first shot by {difference:.1%} on average.")
+plt.show()

@@ -32,6 +32,12 @@ def test_a_lesson_ends_with_exercises_and_has_its_place_in_the_course(lesson):
     assert f"gallery/lessons/{lesson.stem}`" in (ROOT / "docs" / "course.md").read_text("utf-8")
 
 
+@pytest.mark.parametrize("script", sorted(EXAMPLES.rglob("*.py")), ids=lambda path: path.stem)
+def test_a_script_that_draws_shows_its_pictures(script):
+    code = script.read_text("utf-8")
+    assert ("sg.plot." in code) == ("plt.show()" in code)
+
+
 def test_the_flower_stands_against_dark_green(run_example):
     colors = run_example("show_colors")["colors"]
     rgb = np.array([list(bytes.fromhex(color[1:])) for color in colors["color"]])

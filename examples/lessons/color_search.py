@@ -87,7 +87,9 @@ for name, whole in photos.items():
     for band in np.array_split(whole, 4):
         tiles += np.array_split(band, 4, axis=1)
     names += [name] * 16
-collection, queries, labels, query_labels = train_test_split(tiles, names, stratify=names, random_state=0)
+collection, queries, labels, query_labels = train_test_split(
+    tiles, names, stratify=names, random_state=0
+)
 
 # %%
 # The textbook compares two histograms by their dot product, which for vectors of length

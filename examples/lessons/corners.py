@@ -33,12 +33,15 @@ places = {"flat": (40, 400), "edge": (380, 287), "corner": (332, 287)}
 
 figure, axes = plt.subplots(2, 3, figsize=(8, 5.4), layout="constrained")
 least_energy = {}
-for (name, (row, col)), top, bottom in zip(places.items(), axes[0], axes[1], strict=True):
-    least_energy[name] = energies[:, row, col].min()
-    top.imshow(image[row - 7 : row + 8, col - 7 : col + 8], cmap="gray", vmin=0, vmax=255)
+for name, (top, bottom) in zip(places, axes.T, strict=True):
+    row, col = places[name]
+    patch = image[row - 7 : row + 8, col - 7 : col + 8]
+    eight = energies[:, row, col]
+    least_energy[name] = eight.min()
+    top.imshow(patch, cmap="gray", vmin=0, vmax=255)
     top.add_patch(plt.Rectangle((4.5, 4.5), 5, 5, fill=False, color="red"))
     top.set(title=name, xticks=[], yticks=[])
-    for (down, across), energy in zip(moravec.SHIFTS, energies[:, row, col], strict=True):
+    for (down, across), energy in zip(moravec.SHIFTS, eight, strict=True):
         bottom.text(across, down, f"{energy:.2f}", ha="center", va="center", size=13)
     bottom.set(xlim=(-1.5, 1.5), ylim=(1.5, -1.5), xticks=[], yticks=[])
     bottom.set_xlabel(f"least: {least_energy[name]:.2f}")
@@ -74,7 +77,7 @@ for name, place in places.items():
     print(f"{name:>6}: eigenvalues {larger:.5f} and {smaller:.5f}")
 
 # %%
-# The response :math:`R = \det M - k \, (\operatorname{trace} M)^2` tells the three
+# The response :math:`R = \det(M) - k \, \operatorname{trace}(M)^2` tells the three
 # apart without computing the eigenvalues. It is positive at corners (red), negative on
 # edges (blue) and near zero in the sky. The colours are on a logarithmic scale, so the
 # faint corners of the grass show too.
@@ -129,7 +132,7 @@ detectors = {
     "Moravec": sg.MoravecCornerDetector(max_keypoints=200),
     "Harris": sg.HarrisCornerDetector(max_keypoints=200),
 }
-turned = pd.DataFrame(index=pd.Index([0, 15, 30, 45, 60, 75, 90], name="Turn (degrees)"))
+turned = pd.DataFrame(index=pd.Index(range(0, 91, 15), name="Turn (degrees)"))
 zoomed = pd.DataFrame(index=pd.Index([1, 1.25, 1.5, 2, 3], name="Zoom"))
 for name, detector in detectors.items():
     turned[name] = [repeatability(detector, degrees) for degrees in turned.index]

@@ -91,7 +91,8 @@ for (title, example), ax in zip(examples.items(), axes, strict=True):
 normalize = sg.IntensityNormalizer("standardize")
 face_space = sg.Eigenfaces(5).fit(normalize.transform(faces))
 face_errors, other_errors = (
-    face_space.reconstruction_error(normalize.transform(group), metric="rmse") for group in (new_faces, non_faces)
+    face_space.reconstruction_error(normalize.transform(group), metric="rmse")
+    for group in (new_faces, non_faces)
 )
 sg.plot.distances(face_errors, other_errors, labels=("new faces", "not faces"))
 

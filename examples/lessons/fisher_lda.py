@@ -100,7 +100,9 @@ sg.plot.lda_projection(textbook, test, y_test, ax=ax).set_title("Fisher's axes")
 # class, and draw the first axes as images. The titles give the accuracy on the held-out
 # digits.
 
-few, _, y_few, _ = train_test_split(train, y_train, train_size=70, stratify=y_train, random_state=0)
+few, _, y_few, _ = train_test_split(
+    train, y_train, train_size=70, stratify=y_train, random_state=0
+)
 figure, axes = plt.subplots(3, 1, figsize=(8, 5.8), layout="constrained")
 accuracies = {}
 for shrinkage, ax in zip((0, 0.3, 1), axes, strict=True):
@@ -114,7 +116,8 @@ for shrinkage, ax in zip((0, 0.3, 1), axes, strict=True):
 # ------
 # The accuracy on the training samples always favours little shrinkage, so the amount
 # must be chosen on samples that were left out. The default, ``shrinkage="auto"``, does
-# such a search by itself, inside ``fit``.
+# such a search by itself, inside ``fit``. With as few samples as here, strong shrinkage
+# is best.
 
 choices = {"shrinkage": [0, 0.01, 0.03, 0.1, 0.3, 0.6, 1]}
 search = GridSearchCV(sg.FisherLDA(), choices, cv=7, return_train_score=True)

@@ -84,7 +84,9 @@ for (title, picture), ax in zip(pictures.items(), axes.flat, strict=True):
 
 patches = data.lfw_subset()
 is_face = np.arange(200) < 100
-train, test, y_train, y_test = train_test_split(patches, is_face, stratify=is_face, test_size=0.3, random_state=0)
+train, test, y_train, y_test = train_test_split(
+    patches, is_face, stratify=is_face, test_size=0.3, random_state=0
+)
 sg.plot.image_grid(train[:16], np.where(y_train[:16], "face", "other"))
 
 # %%
@@ -116,7 +118,9 @@ for (kind, _, row, col, height, width), ax in zip(best, axes.flat, strict=True):
 # many to draw and how many to keep. The choice of features is a step of the pipeline,
 # so each fold makes it without seeing its own test samples.
 
-model = make_pipeline(sg.HaarFeatureTransformer(), SelectKBest(), StandardScaler(), LinearSVC(C=0.1))
+model = make_pipeline(
+    sg.HaarFeatureTransformer(), SelectKBest(), StandardScaler(), LinearSVC(C=0.1)
+)
 choices = {
     "haarfeaturetransformer__n_features": [100, 2000],
     "selectkbest__k": [1, 10, 100],

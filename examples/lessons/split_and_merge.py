@@ -118,7 +118,7 @@ choices = {"n_regions": [2, 5, 10, 30, 100, 400]}
 search = GridSearchCV(sg.QuadtreeSegmenter(), choices, cv=[([0], [0])]).fit([image])
 
 figure, axes = plt.subplots(1, 2, figsize=(9, 4), layout="constrained")
-axes[0].semilogx(choices["n_regions"], search.cv_results_["mean_test_score"], marker="o")
+axes[0].semilogx(choices["n_regions"], search.cv_results_["mean_test_score"], "o-")
 axes[0].set(xlabel="n_regions", ylabel="Score")
 sg.plot.boundaries(image, search.predict([image])[0], ax=axes[1])
 axes[1].set_title(f"The best: {search.best_params_}")
