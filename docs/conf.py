@@ -27,6 +27,7 @@ extensions = [
 exclude_patterns = ["_build", "_templates", "gallery/lessons/index.rst"]
 templates_path = ["_templates"]
 default_role = "code"
+smartquotes = False  # They turn the wrong way in default="auto".
 html_theme = "furo"
 html_title = project
 html_show_copyright = False
@@ -78,5 +79,6 @@ sphinx_gallery_conf = {
     "reference_url": {"skimgfund": None},  # Names in the code link to the reference.
     "download_all_examples": False,
     "write_computation_times": False,
+    "min_reported_time": float("inf"),  # A first run's time is mostly compilation.
     "remove_config_comments": True,
 }

@@ -150,6 +150,7 @@ def distances(
         handles.append(ax.axvline(threshold, color="black", linestyle="--"))
         names.append(f"threshold {format_score(threshold)}")
     ax.set(xlabel="Distance", ylabel="Share of the group (%)")
+    ax.margins(y=0.35)  # room for the legend above the bars
     legend_as_typed(ax, handles, names, fontsize=9)
     return ax
 

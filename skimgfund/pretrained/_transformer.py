@@ -18,10 +18,10 @@ _VALUES_PER_PIXEL = 1000  # A pixel takes the network as long as this many value
 
 
 class PretrainedFeatureTransformer(NamedFeaturesMixin, StatelessEstimator):
-    """Describe an image by what a pretrained network, DINOv2 [1]_, sees in it.
+    """Describe an image by what a pretrained network, DINOv2, sees in it.
 
-    The network has learnt from millions of photographs, so its features tell things and places apart far better than
-    hand-made ones. They suit linear classifiers and search by cosine. It runs on NumPy, and needs the extra
+    The network [1]_ has learnt from millions of photographs, so its features tell things and places apart far better
+    than hand-made ones. They suit linear classifiers and search by cosine. It runs on NumPy, and needs the extra
     `pretrained`. The first use downloads its weights.
 
     Parameters

@@ -50,7 +50,7 @@ class EigenfaceRecognizer(GalleryRecognizer):
     threshold_, face_threshold_ : float or None
         The limits that `identify` uses.
     distance_unit_ : float
-        `similarity` is 1 / (1 + distance / distance_unit_).
+        `similarity` is `1 / (1 + distance / distance_unit_)`.
     suspects_ : ndarray of int
         Positions in `X` of the samples that looked wrongly labelled, and had no part in learning the threshold.
         It is empty unless `false_accept_rate` is given.
@@ -166,7 +166,7 @@ class FisherfaceRecognizer(GalleryRecognizer):
     threshold_, face_threshold_ : float or None
         The limits that `identify` uses.
     distance_unit_ : float
-        `similarity` is 1 / (1 + distance / distance_unit_).
+        `similarity` is `1 / (1 + distance / distance_unit_)`.
     suspects_ : ndarray of int
         Positions in `X` of the samples that looked wrongly labelled, and had no part in learning the threshold.
         It is empty unless `false_accept_rate` is given.
