@@ -161,7 +161,7 @@ detectors = {
 }
 figure, ax = plt.subplots(figsize=(5.5, 4), layout="constrained")
 for name, detector in detectors.items():
-    sg.plot.precision_recall(detector, scenes, boxes, label=name, ax=ax)
+    sg.plot.precision_recall(detector, scenes, boxes, iou=0.3, label=name, ax=ax)
 
 # %%
 # Each box also has a ``probability`` of being a face, which is easier to read than its

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from skimgfund.metrics import pairwise_iou
+from skimgfund.metrics import READING_ADVICE, pairwise_iou
 
 SCORE = 4
 
@@ -19,6 +19,16 @@ def whole_image_box(shape: tuple[int, ...]) -> np.ndarray:
 def shorter_sides(boxes: np.ndarray) -> np.ndarray:
     """Return the size of each box, as `min_size` and `max_size` mean it."""
     return np.minimum(boxes[:, 2], boxes[:, 3])
+
+
+def centres(boxes: np.ndarray) -> np.ndarray:
+    """Return the (row, col) of the middle of each box."""
+    return boxes[:, :2] + boxes[:, 2:4] / 2
+
+
+def grown(boxes: np.ndarray, factor: float) -> np.ndarray:
+    """Return boxes about the same centres whose sides are this many times as long. Scores are dropped."""
+    return np.column_stack([boxes[:, :2] - (factor - 1) / 2 * boxes[:, 2:4], factor * boxes[:, 2:4]])
 
 
 def aspects(boxes: np.ndarray) -> np.ndarray:
@@ -44,6 +54,13 @@ def moved(boxes: np.ndarray, moves: np.ndarray) -> np.ndarray:
     return np.concatenate([centres - new_sides / 2, new_sides], axis=-1)
 
 
+def moves_between(boxes: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    """Return the moves (n, 4) with which `moved` makes each box its target."""
+    shifts = (centres(targets) - centres(boxes)) / boxes[:, 2:4]
+    log_ratios = np.log(targets[:, 2:4] / boxes[:, 2:4])
+    return np.column_stack([shifts, log_ratios.mean(axis=1), log_ratios[:, 0] - log_ratios[:, 1]])
+
+
 def cut_to_frame(boxes: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     """Return the parts of the boxes that lie inside an image of this shape."""
     starts = boxes[:, :2].clip(0, shape[:2])
@@ -54,4 +71,6 @@ def cut_to_frame(boxes: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
 def check_boxes_touch(boxes: np.ndarray, shape: tuple[int, ...]) -> None:
     """Refuse boxes that have nothing in common with an image of this shape."""
     if (largest_iou(boxes, whole_image_box(shape)) == 0).any():
-        raise ValueError("A box lies outside the image. Boxes are (row, col, height, width), not (x, y, ...).")
+        raise ValueError(
+            f"A box lies outside the image. Boxes are (row, col, height, width), not (x, y, ...). {READING_ADVICE}"
+        )

@@ -15,6 +15,7 @@ _PRIOR_MARKED = 2.0  # counts as this many more objects that were marked
 _MARKED_RANGE = (0.4, 0.999)  # the share of the objects that were marked
 
 _SUSPECT_PROBABILITY = 0.8  # an unmarked box is reported if it is this likely to be an object
+_LEAST_UNMARKED = 0.05  # the share that is assumed for this; one lone box cannot raise the estimate that judges it
 
 
 @storable
@@ -31,6 +32,12 @@ class Calibration:
         """Return the probability that each box is an object."""
         return expit(self.slope * (scores - self.midpoint))
 
+    def discounted(self, scores: np.ndarray, log_shares: np.ndarray) -> np.ndarray:
+        """Return the scores whose probabilities are a share of those of `scores`."""
+        log_rests = np.log(np.maximum(-np.expm1(log_shares), np.finfo(float).tiny))
+        # Odds o become o * share / (1 + o * (1 - share)).
+        return scores + (log_shares - np.logaddexp(0, self.slope * (scores - self.midpoint) + log_rests)) / self.slope
+
     def shifted(self, offset: float) -> Self:
         """Return the calibration of scores that are all higher by `offset`."""
         return type(self)(self.midpoint + offset, self.slope, self.threshold + offset, self.promising + offset)
@@ -46,7 +53,7 @@ class LogisticFit:
 
     def looks_unmarked(self, other_scores: np.ndarray) -> np.ndarray:
         """Tell which of the boxes that nobody marked are very probably objects all the same."""
-        log_odds = self.slope * (other_scores - self.midpoint) + np.log1p(-self.marked_share)
+        log_odds = self.slope * (other_scores - self.midpoint) + np.log(max(1 - self.marked_share, _LEAST_UNMARKED))
         return expit(log_odds) > _SUSPECT_PROBABILITY
 
 

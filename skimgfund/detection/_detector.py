@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from collections.abc import Sized
+from collections.abc import Sequence, Sized
 from dataclasses import replace
 from functools import partial
 from typing import Any, Self
@@ -16,39 +16,34 @@ from tqdm import tqdm
 from skimgfund._core.base import ImageEstimator
 from skimgfund._core.batch import Batch
 from skimgfund._core.collection import ImageShape, find_images
-from skimgfund._core.color import has_color
 from skimgfund._core.outputs import image_table
 from skimgfund._core.parameters import NONE, Rule, check_parameters, integer, number, one_of
 from skimgfund._core.scale import ValueRange
 from skimgfund._core.state import atomic, snapshot
-from skimgfund.detection._boxes import SCORE, cut_to_frame, shorter_sides, whole_image_box
-from skimgfund.detection._examples import near_misses
 from skimgfund.detection._features import Features
 from skimgfund.detection._gradient_features import GradientFeatures
 from skimgfund.detection._migration import from_format_1, from_format_2
 from skimgfund.detection._pixel_features import PixelFeatures
+from skimgfund.detection._query import ANGLE, CLASS, Query
 from skimgfund.detection._recipe import Recipe
-from skimgfund.detection._refinement import Refiner
-from skimgfund.detection._scene import Scene
-from skimgfund.detection._search import find_objects
-from skimgfund.detection._stages import Stages
+from skimgfund.detection._targets import check_all_are_objects, marks_in
+from skimgfund.detection._tilts import ANGLES
 from skimgfund.detection._training import count_steps, train
 from skimgfund.detection._training_set import TrainingSet, gather_training_set
-from skimgfund.detection._validation import Suspect
-from skimgfund.metrics import BOX_COLUMNS, boxes_by_image, detection_average_precision, holds_boxes
+from skimgfund.detection._validation import describe_suspects
+from skimgfund.metrics import BOX_COLUMNS, detection_average_precision
 from skimgfund.subspace import as_eigenfaces
 
 _THRESHOLD = NONE | number() | Rule(lambda value: isinstance(value, float) and math.isinf(value), "infinite")
-_SUSPECTS_LISTED = 5
 _NEAR_MISSES_SCORED = 16  # on each crop, by `score`
 
 
 class EigenpatchDetector(ImageEstimator):
-    """Find a trained object, such as a face or a cell, at any place and size in an image.
+    """Find trained objects of one class or several, such as faces or cells, at any place and size in an image.
 
     Linear filters reject nearly every window of a pyramid. The rest are scored by eigenmodels of the object and of
     its background, refined in position, size and shape, and reduced to one box an object. Objects must be turned
-    about as the training objects are, and be at most 8 times as long as they are wide.
+    about as the training objects are, or by one of `angles`, and be at most 8 times as long as they are wide.
 
     Parameters
     ----------
@@ -63,6 +58,9 @@ class EigenpatchDetector(ImageEstimator):
         eigenmodels stand alone. Raise it where there are thousands of objects and hundreds of scenes to learn from.
     min_size, max_size : float, optional
         The range of a box's shorter side, in pixels; by default `size_range_`. Time grows as 1 / min_size^2.
+    angles : sequence of float, default=(0,)
+        The tilts that are searched, in degrees anticlockwise from the training objects. Each costs one search, and
+        covers about 15 degrees either way. Training does not depend on them.
     scale_step : float, default=1.2
         The ratio between levels of the pyramid.
     threshold : float, optional
@@ -70,7 +68,8 @@ class EigenpatchDetector(ImageEstimator):
     normalization : {"standardize", "equalize"}, default="standardize"
         For "pixels": whether each window's histogram is equalised before its lighting is removed.
     scoring : {"correlation", "likelihood"}, default="correlation"
-        For "pixels": correlation with the mean object, or the log-density in the object's eigenmodel.
+        For "pixels": correlation with the mean object, or the log-likelihood ratio of eigenmodels of the object
+        and of random background.
     random_state : int, RandomState or None, default=0
         Seeds the changed views of the objects, and the choice of background.
     value_range : (float, float), optional
@@ -84,8 +83,10 @@ class EigenpatchDetector(ImageEstimator):
 
     Attributes
     ----------
+    classes_ : ndarray
+        The labels, sorted. Only after a fit on boxes that have labels.
     object_model_, background_model_ : Eigenfaces
-        The eigenmodels. "pixels" has no background model, so that is None.
+        The eigenmodels. Correlation has no background model, so that is then None.
     threshold_ : float
         The learnt score at which a box is an object with probability 1/3.
     object_shape_ : (float, float)
@@ -132,6 +133,7 @@ class EigenpatchDetector(ImageEstimator):
         "n_hidden": integer(0, 4096),
         "min_size": NONE | number(4),
         "max_size": NONE | number(4),
+        "angles": ANGLES,
         "scale_step": number(1.05, 2),
         "threshold": _THRESHOLD,
         "normalization": one_of("standardize", "equalize"),
@@ -146,6 +148,7 @@ class EigenpatchDetector(ImageEstimator):
         n_hidden: int = 32,
         min_size: float | None = None,
         max_size: float | None = None,
+        angles: Sequence[float] = (0,),
         scale_step: float = 1.2,
         threshold: float | None = None,
         normalization: str = "standardize",
@@ -161,6 +164,7 @@ class EigenpatchDetector(ImageEstimator):
         self.n_hidden = n_hidden
         self.min_size = min_size
         self.max_size = max_size
+        self.angles = angles
         self.scale_step = scale_step
         self.threshold = threshold
         self.normalization = normalization
@@ -186,9 +190,11 @@ class EigenpatchDetector(ImageEstimator):
         ----------
         X : collection of images
             Aligned crops of the object, of any sizes; or scenes, if `y` holds their boxes. At most 20,000 are used.
-        y : DataFrame, or sequence of array-like of shape (n_boxes, 4), optional
-            Every object's (row, col, height, width): as a table with those columns and `image`, or one entry a
-            scene, which is the form that cross-validation can split. Class labels are ignored.
+        y : DataFrame, or sequence of DataFrame or of array-like of shape (n_boxes, 4), optional
+            Every object's (row, col, height, width) in pixels: as one entry a scene, which `datasets.load_annotations`
+            gives and cross-validation can split, or as one table with the column `image` too. A `label` column gives
+            the classes. Boxes that are flagged `difficult` or `crowd` are learnt as neither object nor background.
+            Labels of crops are ignored, but two are refused, as they would stand for object and background.
         background : collection of images, optional
             Scenes without the object; at most 1,000 are used. With fewer than 10 scenes, drawn clutter is added,
             which teaches far less than real scenes do.
@@ -205,8 +211,11 @@ class EigenpatchDetector(ImageEstimator):
         """
         images = self._images(X, reset=True)
         random = check_random_state(self.random_state)
-        boxes = boxes_by_image(y, len(images)) if holds_boxes(y) else None
-        data = gather_training_set(images, boxes, self._background(background), random)
+        data = gather_training_set(images, marks_in(y, len(images)), self._background(background), random)
+        if data.are_crops:
+            check_all_are_objects(y, data.median_sides)
+        if data.labels is not None:
+            self.classes_ = data.labels
         self.object_shape_ = data.median_sides
         self.size_range_ = data.size_range
         recipe = Recipe(
@@ -217,7 +226,7 @@ class EigenpatchDetector(ImageEstimator):
             sizes=self._sizes(self.min_size, self.max_size),
             seed=int(random.randint(2**31)),
         )
-        features = self._features(data.shapes.usual, data.color)
+        features = self._features(data)
         n_steps = count_steps(features) * (2 if data.color else 1)
         with tqdm(total=n_steps, desc="Training", unit="step", disable=not self.verbose) as bar:
             stages, object_model, suspects = train(data, features, recipe, bar.update)
@@ -231,13 +240,17 @@ class EigenpatchDetector(ImageEstimator):
         self.object_model_ = as_eigenfaces(object_model)
         self.background_model_ = None if background_model is None else as_eigenfaces(background_model)
         if suspects:
-            warnings.warn(_describe_suspects(suspects, data), stacklevel=3)
+            warnings.warn(describe_suspects(suspects, data), stacklevel=3)
         return self
 
-    def _features(self, aspect: float, color: bool) -> Features:
+    def _features(self, data: TrainingSet) -> Features:
+        aspect = data.shapes.usual
+        features: Features
         if self.features == "pixels":
-            return PixelFeatures.for_objects(aspect, color=color, equalize=self.normalization == "equalize")
-        return GradientFeatures.for_objects(aspect, color=color)
+            features = PixelFeatures.for_objects(aspect, color=data.color, equalize=self.normalization == "equalize")
+        else:
+            features = GradientFeatures.for_objects(aspect, color=data.color)
+        return features if data.are_crops else features.for_scenes(aspect)
 
     def _background(self, background: Any) -> Batch | None:
         if background is None or (isinstance(background, Sized) and len(background) == 0):
@@ -257,30 +270,22 @@ class EigenpatchDetector(ImageEstimator):
             smallest = float(min_size)
         return smallest, largest if largest >= smallest else math.inf
 
-    def _least_score(self, threshold: float | None) -> float:
-        _THRESHOLD.check("threshold", threshold)
-        return next(value for value in (threshold, self.threshold, self.threshold_) if value is not None)
-
-    def _stages_for(self, image: np.ndarray) -> Stages:
-        return self.stages_ if self.gray_stages_ is None or has_color(image) else self.gray_stages_
-
-    def _find(
-        self, image: np.ndarray, sizes: tuple[float, float], threshold: float, n_threads: int, limit: int | None = None
-    ) -> tuple[np.ndarray, Stages]:
-        stages = self._stages_for(image)
-        scene = Scene(image[np.newaxis], stages.features, float(self.scale_step), sizes[0], n_threads)
-        return find_objects(stages, scene, sizes, threshold, n_threads, limit), stages
-
-    def _detections(self, image: np.ndarray, n_threads: int, *, threshold: float) -> np.ndarray:
-        boxes, stages = self._find(image, self._sizes(self.min_size, self.max_size), threshold, n_threads)
-        boxes = cut_to_frame(boxes, image.shape)
-        boxes = boxes[shorter_sides(boxes) > 0]
-        return np.column_stack([boxes, stages.calibration.probability(boxes[:, SCORE])])
-
-    def _detections_by_image(self, X: Any, threshold: float | None) -> list[np.ndarray]:
+    def _query(self, **changes: Any) -> Query:
+        """Return the settings of a search: the estimator's own, but for those of `changes` that are not None."""
         check_is_fitted(self)
-        images = self._images(X)
-        return images.map(partial(self._detections, threshold=self._least_score(threshold)))
+        self._check_parameters()
+        check_parameters(changes, {**self._rules, "angles": NONE | ANGLES, "max_candidates": NONE | integer(1)})
+        settings = self.__dict__ | {name: value for name, value in changes.items() if value is not None}
+        _check_sizes(settings["min_size"], settings["max_size"])
+        return Query(
+            self.stages_,
+            self.gray_stages_,
+            float(self.scale_step),
+            self._sizes(settings["min_size"], settings["max_size"]),
+            tuple(map(float, settings["angles"])),
+            self.threshold_ if settings["threshold"] is None else settings["threshold"],
+            settings.get("max_candidates"),
+        )
 
     @snapshot
     def detect(self, X: Any, threshold: float | None = None) -> pd.DataFrame:
@@ -297,10 +302,19 @@ class EigenpatchDetector(ImageEstimator):
         -------
         DataFrame
             `image`, `row` and `col` (of the top left), `height`, `width`, `score`, and the `probability` that the
-            box is an object; best first within an image. A box that overhangs the image is cut to it.
+            box is an object; best first within an image. A box that overhangs the image is cut to it. After a fit
+            with labels, `label` is the likeliest class, and the score and probability are those of an object of that
+            class. Where several `angles` are searched, `angle` is the best of them; the box itself stays upright.
         """
-        columns = dict.fromkeys((*BOX_COLUMNS, "score", "probability"), float)
-        return image_table(self._detections_by_image(X, threshold), columns)
+        query = self._query(threshold=threshold)
+        columns = dict.fromkeys((*BOX_COLUMNS, "score", "class", "angle", "probability"), float)
+        table = image_table(self._images(X).map(query.find_in_frame), columns)
+        classes, angles = table.pop("class"), table.pop("angle")
+        if hasattr(self, "classes_"):
+            table["label"] = self.classes_[classes.to_numpy(int)]
+        if len(query.angles) > 1:
+            table["angle"] = angles
+        return table
 
     @snapshot
     def count(self, X: Any, threshold: float | None = None) -> np.ndarray:
@@ -318,7 +332,8 @@ class EigenpatchDetector(ImageEstimator):
         ndarray of shape (n_images,)
             The number of rows that `detect` gives for each.
         """
-        return np.array([len(boxes) for boxes in self._detections_by_image(X, threshold)])
+        query = self._query(threshold=threshold)
+        return np.array([len(boxes) for boxes in self._images(X).map(query.find_in_frame)])
 
     @snapshot
     def detect_image(
@@ -328,6 +343,7 @@ class EigenpatchDetector(ImageEstimator):
         min_size: float | None = None,
         max_size: float | None = None,
         threshold: float | None = None,
+        angles: Sequence[float] | None = None,
         max_candidates: int | None = None,
     ) -> np.ndarray:
         """Search one image on the calling thread, and build no table. This suits a loop of your own, such as a video's.
@@ -338,24 +354,25 @@ class EigenpatchDetector(ImageEstimator):
             One scene.
         min_size, max_size, threshold : float, optional
             In place of the estimator's own, for this call. A narrow range of sizes is quick to search.
+        angles : sequence of float, optional
+            Likewise.
         max_candidates : int, optional
-            How many of the first stage's best windows are scored. By default 64, and more in a large image.
+            How many of the first stage's best windows are scored. By default, more for as long as they find objects.
 
         Returns
         -------
-        ndarray of shape (n_boxes, 5)
-            (row, col, height, width, score), best first. Boxes are not cut to the image.
+        ndarray of shape (n_boxes, 5 to 7)
+            (row, col, height, width, score), best first. Boxes are not cut to the image. With several classes the
+            position in `classes_` follows, and with several angles the angle comes last.
         """
-        check_is_fitted(self)
-        self._check_parameters()
-        arguments = {"min_size": min_size, "max_size": max_size, "max_candidates": max_candidates}
-        check_parameters(arguments, {**self._rules, "max_candidates": NONE | integer(1)})
-        min_size = min_size or self.min_size
-        max_size = max_size or self.max_size
-        _check_sizes(min_size, max_size)
-        pixels = self._batch([image]).images.image(0)
-        boxes, _ = self._find(pixels, self._sizes(min_size, max_size), self._least_score(threshold), 1, max_candidates)
-        return boxes
+        query = self._query(
+            min_size=min_size, max_size=max_size, threshold=threshold, angles=angles, max_candidates=max_candidates
+        )
+        boxes = query.find(self._batch([image]).images.image(0), 1)
+        is_wanted = np.ones(boxes.shape[1], bool)
+        is_wanted[CLASS] = self.stages_.classifier is not None
+        is_wanted[ANGLE] = len(query.angles) > 1
+        return boxes.compress(is_wanted, axis=1)
 
     def probability(self, scores: Any) -> np.ndarray:
         """Turn scores into the probability that a box with that score is an object.
@@ -373,15 +390,6 @@ class EigenpatchDetector(ImageEstimator):
         check_is_fitted(self)
         return self.stages_.calibration.probability(np.asarray(scores, float))
 
-    def _crop_scores(self, image: np.ndarray, n_threads: int, *, n_misses: int) -> np.ndarray:
-        """Return the score of an image as a crop, and then those of badly placed windows on it."""
-        stages = self._stages_for(image)
-        box = whole_image_box(image.shape)
-        misses = near_misses(box, n_misses, np.random.default_rng(0))
-        scene = Scene(image[np.newaxis], stages.features, float(self.scale_step))
-        refiner = Refiner(scene, self.size_range_, stages.aspect_range, n_threads)
-        return refiner.score(stages.scorer, np.concatenate([box, misses]), stages.features.turns)[:, SCORE]
-
     @snapshot
     def score_samples(self, X: Any) -> np.ndarray:
         """Score whole images as crops of the object.
@@ -396,32 +404,33 @@ class EigenpatchDetector(ImageEstimator):
         ndarray of shape (n_images,)
             On the scale of `detect`'s scores and of `threshold_`.
         """
-        check_is_fitted(self)
-        return np.concatenate(self._images(X).map(partial(self._crop_scores, n_misses=0)))
+        query = self._query()
+        return np.concatenate(self._images(X).map(partial(query.crop_scores, n_misses=0)))
 
     @snapshot
-    def score(self, X: Any, y: Any = None) -> float:
+    def score(self, X: Any, y: Any = None, *, iou: float = 0.5) -> float:
         """Measure average precision against boxes or, without them, how well crops are told from near misses.
 
         Parameters
         ----------
         X : collection of images
             Scenes if `y` holds boxes, and otherwise crops of the object.
-        y : DataFrame, or sequence of array-like of shape (n_boxes, 4), optional
+        y : DataFrame, or sequence of DataFrame or of array-like of shape (n_boxes, 4), optional
             The true boxes, as in `fit`.
+        iou : float, default=0.5
+            The overlap: the least intersection over union at which a box finds a true one.
 
         Returns
         -------
         float
-            Average precision at an intersection over union of 0.3; or the gap between the mean scores of the crops
-            and of badly placed windows on them, in standard deviations.
+            Average precision at that overlap, as the mean over the classes if the detector and `y` have labels; or
+            the gap between the mean scores of the crops and of badly placed windows on them, in standard deviations.
         """
-        check_is_fitted(self)
-        if holds_boxes(y):
-            images = self._images(X)
-            truth = boxes_by_image(y, len(images))
-            return detection_average_precision(truth, self.detect(images.images.items, -math.inf))
-        scores = self._images(X).map(partial(self._crop_scores, n_misses=_NEAR_MISSES_SCORED))
+        query = self._query()
+        images = self._images(X)
+        if marks_in(y, len(images)) is not None:
+            return detection_average_precision(y, self.detect(images.images.items, -math.inf), iou=iou)
+        scores = images.map(partial(query.crop_scores, n_misses=_NEAR_MISSES_SCORED))
         crops = np.array([row[0] for row in scores])
         misses = np.concatenate([row[1:] for row in scores])
         return float((crops.mean() - misses.mean()) / (np.sqrt((crops.var() + misses.var()) / 2) or 1))
@@ -430,17 +439,3 @@ class EigenpatchDetector(ImageEstimator):
 def _check_sizes(min_size: float | None, max_size: float | None) -> None:
     if min_size is not None and max_size is not None and min_size > max_size:
         raise ValueError(f"min_size={min_size} is larger than max_size={max_size}.")
-
-
-def _describe_suspects(suspects: list[Suspect], data: TrainingSet) -> str:
-    annotations = data.scenes.annotations
-    places = [
-        f"{annotations[suspect.scene].name} at {tuple(map(round, suspect.box.tolist()))}"
-        for suspect in suspects[:_SUSPECTS_LISTED]
-    ]
-    if len(suspects) > _SUSPECTS_LISTED:
-        places.append(f"and {len(suspects) - _SUSPECTS_LISTED} more")
-    return (
-        "Some scenes seem to hold an object that is not marked, which was not learnt as background. "
-        f"Look at these boxes (row, col, height, width), and mark those that are objects: {'; '.join(places)}."
-    )

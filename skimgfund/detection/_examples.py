@@ -1,21 +1,23 @@
 """Patches to learn from. Each function takes one training image, for `AnnotatedImages.map`."""
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from skimgfund._core.suppression import non_maximum_suppression
 from skimgfund.detection._boxes import SCORE, largest_iou, moved, shorter_sides, unit_sides
-from skimgfund.detection._features import Features
 from skimgfund.detection._proposer import Proposer
 from skimgfund.detection._refinement import Refiner
-from skimgfund.detection._scene import Scene
+from skimgfund.detection._regression import BoxRegressor
+from skimgfund.detection._scene import Reader, Scene, cut_by_frame
 from skimgfund.detection._scorer import Scorer
 from skimgfund.detection._training_set import Annotation
+from skimgfund.metrics import share_inside
 
 BACKGROUND_IOU = 0.2  # a window is background if its IoU with every object is below this
 _NEAR_MISS_IOU = 0.45  # likewise for a near miss
+_MISPLACED_IOU = 0.35  # likewise for a box that the regression has had the chance to move
+_IN_IGNORED = 0.5  # a window with this share of its area in a crowd or a difficult object is no background
 _SAME_NEGATIVE = 0.6  # hard negatives with a higher IoU teach the same thing
 
 # Standard deviations of the changes between views: about what a search leaves after refinement.
@@ -24,26 +26,14 @@ _TURN = 0.08  # radians
 _NOISE = 0.004  # of the full scale
 _EXPOSURE = 0.3  # in the logarithm of the brightness, since an object may be lit otherwise than its scene
 _TINT = 0.03  # the same for each colour channel
-_CUT_VIEWS = 0.08  # the share of the views that are cut as if by the frame,
-_DEEPEST_CUT = 0.4  # and the most of the object that they lose
+_CUT_VIEWS = 0.12  # the share of the views that are cut as if by the frame
 
 # The kinds of near miss, as (distance off centre, growth): far off, far off and larger, a part, and too large.
 _NEAR_MISSES = np.array([(0.45, 0.0), (0.45, 0.2), (0.2, -0.8), (0.15, 0.8)])
 _LARGEST_RANDOM_WINDOW = 10  # times the smallest
 
-
-@dataclass(frozen=True)
-class Reader:
-    """How a training image is made ready, and the sizes and shapes that are searched in it."""
-
-    features: Features
-    scale_step: float
-    sizes: tuple[float, float]
-    aspect_range: tuple[float, float]
-
-    def scene(self, image: np.ndarray, n_threads: int) -> Scene:
-        """Return the image as a search would see it."""
-        return Scene(image[np.newaxis], self.features, self.scale_step, self.sizes[0], n_threads)
+_ONE_WAY = 0.85  # if this share of the objects face the same way, their mirror images may be something else
+_LEAST_FOR_MIRRORS = 5  # objects; fewer cannot tell
 
 
 class Windows(NamedTuple):
@@ -76,16 +66,16 @@ def object_views(
     gains = np.exp(_EXPOSURE * deviations(1) + _TINT * deviations(patches.shape[3]))
     patches *= gains[:, np.newaxis, np.newaxis]
     patches += _NOISE * deviations(1, 1, 1) * random.standard_normal(patches.shape, np.float32)
-    for index in np.flatnonzero(is_changed & (random.random(len(patches)) < _CUT_VIEWS)):
-        _cut_by_frame(patches[index], random)
+    cut_by_frame(patches, is_changed & (random.random(len(patches)) < _CUT_VIEWS), reader.features.context, random)
     return patches.reshape(len(boxes), n_views, *patches.shape[1:]), miss_patches
 
 
-def _cut_by_frame(patch: np.ndarray, random: np.random.Generator) -> None:
-    """Make one side of a patch look as it does beyond the frame, where the edge pixels repeat."""
-    turned = np.rot90(patch, int(random.integers(4)))
-    n_lost = int(random.uniform(0, _DEEPEST_CUT) * len(turned))
-    turned[:n_lost] = turned[n_lost]
+def face_both_ways(rows: np.ndarray, mirrored_rows: np.ndarray) -> bool:
+    """Tell, from the features of the objects and of their mirror images, whether those are objects just as well."""
+    differences = rows - mirrored_rows
+    of_the_others = differences.sum(axis=0) - differences
+    faces_like_the_others = (differences * of_the_others).sum(axis=1) > 0
+    return len(rows) >= _LEAST_FOR_MIRRORS and bool(faces_like_the_others.mean() < _ONE_WAY)
 
 
 def near_misses(boxes: np.ndarray, count: int, random: np.random.Generator) -> np.ndarray:
@@ -97,9 +87,10 @@ def near_misses(boxes: np.ndarray, count: int, random: np.random.Generator) -> n
     return misses[largest_iou(misses, boxes) < _NEAR_MISS_IOU]
 
 
-def background_only(boxes: np.ndarray, objects: np.ndarray) -> np.ndarray:
-    """Return the boxes that show none of the objects."""
-    return boxes[largest_iou(boxes, objects) < BACKGROUND_IOU]
+def background_only(boxes: np.ndarray, annotation: Annotation, most_iou: float = BACKGROUND_IOU) -> np.ndarray:
+    """Return the boxes that show nothing that is marked."""
+    is_clear = largest_iou(boxes, np.concatenate([annotation.boxes, annotation.ignored])) < most_iou
+    return boxes[is_clear & (share_inside(boxes, annotation.ignored) < _IN_IGNORED)]
 
 
 def random_windows(image: np.ndarray, n_threads: int, annotation: Annotation, *, reader: Reader, count: int) -> Windows:
@@ -113,7 +104,7 @@ def random_windows(image: np.ndarray, n_threads: int, annotation: Annotation, *,
     sizes = random.uniform(largest**-2, smallest**-2, (count, 1)) ** -0.5
     sides = window * np.minimum(sizes, np.divide(image.shape[:2], window).min())
     boxes = np.column_stack([random.random((count, 2)) * (image.shape[:2] - sides), sides])
-    boxes = background_only(boxes, annotation.boxes)
+    boxes = background_only(boxes, annotation)
     return Windows(boxes, reader.scene(image, n_threads).patches(boxes))
 
 
@@ -126,15 +117,19 @@ def hard_negatives(
     count: int,
     proposer: Proposer,
     scorer: Scorer | None,
+    regressor: BoxRegressor | None = None,
 ) -> Windows:
     """Return the windows of background that the proposer, or else the scorer so far, takes most for objects."""
     scene = reader.scene(image, n_threads)
-    boxes = background_only(proposer.candidates(scene, reader.sizes, n_threads).boxes, annotation.boxes)
-    if scorer is None:
-        boxes = non_maximum_suppression(boxes, _SAME_NEGATIVE, limit=count)
-    else:
-        refiner = Refiner(scene, reader.sizes, reader.aspect_range, n_threads)
-        boxes = non_maximum_suppression(refiner.score(scorer, boxes), _SAME_NEGATIVE, limit=count)
+    refiner = Refiner(scene, reader.sizes, reader.aspect_range, n_threads)
+    boxes = proposer.candidates(scene, reader.sizes, n_threads).boxes
+    if regressor is not None and scorer is not None:
+        boxes = refiner.regress(regressor.rough, boxes)
+    boxes = background_only(boxes, annotation, BACKGROUND_IOU if regressor is None else _MISPLACED_IOU)
+    boxes = non_maximum_suppression(
+        boxes if scorer is None else refiner.score(scorer, boxes), _SAME_NEGATIVE, limit=count
+    )
+    if regressor is None and scorer is not None:
         # A search moves the best boxes to where they look most like an object, so learn them there.
         n_best = len(boxes) // 2
         boxes[:n_best] = refiner.refine(scorer, boxes[:n_best])

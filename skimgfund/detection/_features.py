@@ -1,8 +1,8 @@
 """What the two kinds of detector must say for themselves: how a window looks, and how the stages learn from that."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
-from typing import ClassVar
+from dataclasses import dataclass, replace
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -27,6 +27,11 @@ class Features(ABC):
     color: bool
     brightness: tuple[float, float] = (_MEAN_BRIGHTNESS, _MEAN_BRIGHTNESS)  # a scene's mean is scaled into this range
     turns: tuple[float, ...] = _TURNS  # a box's final score is the mean over views turned by these angles, in radians
+    context: float = 1.0  # a window's sides are this many times those of its box
+
+    def for_scenes(self, aspect: float) -> Self:
+        """Adapt to objects that are marked in scenes. Regression seeks no lucky place, so views need no turning."""
+        return replace(self, turns=(0.0,))
 
     @abstractmethod
     def coarse_shape(self, aspect: float) -> tuple[int, int]:

@@ -1,4 +1,4 @@
-"""The classical detector, on pixels without their lighting, which learns from the objects alone."""
+"""The classical detector, on pixels without their lighting."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -10,7 +10,7 @@ from skimgfund._core.saving import storable
 from skimgfund._kernels.pixels import to_gray
 from skimgfund.detection._features import Features, opponent_colors, shape_in_cells
 from skimgfund.detection._recipe import Examples, Recipe
-from skimgfund.detection._scorer import Scorer, fit_correlation, fit_likelihood
+from skimgfund.detection._scorer import Scorer, fit_broad_likelihood_ratio, fit_correlation
 from skimgfund.preprocessing import equalize, standardize
 from skimgfund.templates import Pattern, correlate, make_pattern
 
@@ -24,7 +24,7 @@ _LEAST_CORRELATION = 0.15  # of a window that is proposed
 @storable
 @dataclass(frozen=True, kw_only=True)
 class PixelFeatures(Features):
-    """Correlation with the mean object proposes windows. That again, or the object's density, scores them."""
+    """Correlation with the mean object proposes windows. That again, or a likelihood ratio, scores them."""
 
     mining_rounds = 0
 
@@ -67,7 +67,8 @@ class PixelFeatures(Features):
     def fit_scorer(self, examples: Examples, recipe: Recipe) -> Scorer:
         if recipe.scoring == "correlation":
             return fit_correlation(examples.objects)
-        return fit_likelihood(examples.objects, recipe.n_components, examples.object_noise(recipe.n_components))
+        background = np.concatenate([examples.random.rows, examples.near_misses])
+        return fit_broad_likelihood_ratio(examples.objects, background, recipe.n_components)
 
     def _without_lighting(self, planes: np.ndarray) -> np.ndarray:
         if self.lighting_sigma == 0:

@@ -14,9 +14,11 @@ from skimgfund.detection._features import Features
 from skimgfund.detection._filtering import positive_peaks
 from skimgfund.detection._scene import Scene
 
-# These bound the scorer's work. More candidates than this found no more faces in group photographs.
+# The scorer begins with this many windows. More found no more faces in group photographs.
 _LEAST_CANDIDATES = 64
 _WINDOWS_PER_CANDIDATE = 4.0  # one more candidate for each area of this many of the smallest windows
+_STRONG_OBJECTS = 0.05  # It also gets every window that beats this share of the training objects.
+_OBJECTS_SCORED = 200  # are enough to tell that score
 
 _LARGEST_WINDOW = 1.25  # times the image, so that an object that fills the frame is found
 _OVERHANG = 3 / 8  # of a window may lie beyond the frame; refinement takes it from there to a half
@@ -50,11 +52,24 @@ class Proposer:
     """One filter for each shape of box."""
 
     filters: tuple[WindowFilter, ...]
+    least_candidates: int = _LEAST_CANDIDATES
+    strong_score: float | None = None  # a window with this score is a candidate, however many others beat it
 
     def candidates(
         self, scene: Scene, sizes: tuple[float, float], n_threads: int, limit: int | None = None
     ) -> Candidates:
         """Return each image's best windows whose shorter side is about within `sizes`: by image, then best first."""
+        peaks = self.peaks(scene, sizes, n_threads)
+        is_kept = self.is_among_the_best(peaks, scene, sizes) if limit is None else _ranks(peaks) < limit
+        return Candidates(peaks.boxes[is_kept], peaks.images[is_kept])
+
+    def is_among_the_best(self, peaks: Candidates, scene: Scene, sizes: tuple[float, float]) -> np.ndarray:
+        """Tell which of the `peaks` are worth scoring in any case."""
+        n_best = self.least_candidates + int(math.prod(scene.shape) / sizes[0] ** 2 / _WINDOWS_PER_CANDIDATE)
+        return (_ranks(peaks) < n_best) | (peaks.boxes[:, SCORE] >= (self.strong_score or math.inf))
+
+    def peaks(self, scene: Scene, sizes: tuple[float, float], n_threads: int) -> Candidates:
+        """Do as `candidates`, for every window that passes the gate and beats its neighbours."""
         features = scene.features
         spans = [_level_span(scene, features.coarse_shape(each.aspect), sizes) for each in self.filters]
         numbers = sorted(set().union(*spans))
@@ -68,17 +83,15 @@ class Proposer:
         n_windows = math.prod(scene.shape) / sizes[0] ** 2
         n_values = int(scene.n_images * n_windows * math.prod(features.shape))
         levels = run_tasks(search_level, len(numbers), useful_threads(n_threads, n_values))
-        if limit is None:
-            limit = _LEAST_CANDIDATES + int(n_windows / _WINDOWS_PER_CANDIDATE)
-        return _best_of_each_image([part for level in levels for part in level], limit)
+        parts = [part for level in levels for part in level]
+        boxes, images = map(np.concatenate, zip(_no_candidates(), *parts, strict=True))
+        order = np.lexsort((-boxes[:, SCORE], images))
+        return Candidates(boxes[order], images[order])
 
 
-def _best_of_each_image(parts: list[Candidates], limit: int) -> Candidates:
-    boxes, images = map(np.concatenate, zip(_no_candidates(), *parts, strict=True))
-    order = np.lexsort((-boxes[:, SCORE], images))
-    ranks = np.arange(len(order)) - np.searchsorted(images[order], images[order])
-    best = order[ranks < limit]
-    return Candidates(boxes[best], images[best])
+def _ranks(peaks: Candidates) -> np.ndarray:
+    """Return the place of each of the sorted windows among those of its image."""
+    return np.arange(len(peaks.images)) - np.searchsorted(peaks.images, peaks.images)
 
 
 def fit_proposer(
@@ -86,17 +99,21 @@ def fit_proposer(
 ) -> Proposer:
     """Fit a filter for each aspect to patches of objects and of background, all stretched to its window."""
     filters = []
+    strong_scores = []
     for aspect in box_aspects:
         weights, gate = features.fit_filter(aspect, objects, background)
         filters.append(WindowFilter(weights, gate, aspect, overhang=round(_OVERHANG * min(weights.shape[:2]))))
-    return Proposer(tuple(filters))
+        sample = features.window_channels(aspect, objects[:: len(objects) // _OBJECTS_SCORED + 1])
+        strong_scores.append(np.quantile(features.window_scores(sample, weights, 0), _STRONG_OBJECTS) - gate)
+    return Proposer(tuple(filters), len(filters) * _LEAST_CANDIDATES, float(max(strong_scores)))
 
 
 def _level_span(scene: Scene, window: tuple[int, int], sizes: tuple[float, float]) -> range:
     """Return the levels at which a window of this shape covers boxes of these sizes."""
-    most_reduction = _LARGEST_WINDOW * min(scene.shape[0] / window[0], scene.shape[1] / window[1])
-    first = round(float(scene.level_number(sizes[0] / min(window))))
-    last = round(float(scene.level_number(min(sizes[1] / min(window), most_reduction))))
+    height, width = np.divide(window, scene.features.context)  # of its box
+    most_reduction = _LARGEST_WINDOW * min(scene.shape[0] / height, scene.shape[1] / width)
+    first = round(float(scene.level_number(sizes[0] / min(height, width))))
+    last = round(float(scene.level_number(min(sizes[1] / min(height, width), most_reduction))))
     if first < 0 and math.prod(scene.level_shape(first)) > MAX_PIXELS:
         raise ValueError(
             f"To find objects of {sizes[0]:g} pixels it would be enlarged past {MAX_PIXELS:,}. Raise min_size."
@@ -121,7 +138,7 @@ def _peak_boxes(
     cell_sides = np.divide(scene_shape, (n_rows, n_cols))
     window = cell_sides * weights.shape[:2]
     # The window is a whole number of cells, so it has only about the shape of the box.
-    sides = math.sqrt(window[0] * window[1]) * unit_sides(window_filter.aspect)
+    sides = math.sqrt(window[0] * window[1]) / features.context * unit_sides(window_filter.aspect)
     boxes = np.empty((len(peaks), 5))
     boxes[:, :2] = (peaks[:, :2] - overhang) * cell_sides + (window - sides) / 2
     boxes[:, 2:4] = sides

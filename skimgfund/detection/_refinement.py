@@ -1,12 +1,14 @@
-"""A close look at boxes: scoring them, and moving them to where they score better."""
+"""A close look at boxes: scoring them, and moving them by regression or to where they score better."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from skimgfund._core.threads import run_tasks
 from skimgfund.detection._boxes import GROWTH, SCORE, STRETCH, aspects, moved, shorter_sides
+from skimgfund.detection._regression import LinearMoves
 from skimgfund.detection._scene import Scene
 from skimgfund.detection._scorer import Scorer
 
@@ -29,26 +31,40 @@ class Refiner:
         self, scorer: Scorer, boxes: np.ndarray, turns: tuple[float, ...] = (0.0,), images: np.ndarray | int = 0
     ) -> np.ndarray:
         """Return boxes in the scene's `images` with their scores: the mean over views turned by `turns`, in radians."""
-        if len(boxes) == 0:
-            return np.empty((0, 5))
+        scores = self._apply(scorer.score, boxes, turns, images, 1)
+        return np.column_stack([boxes[:, :SCORE], scores])
+
+    def regress(self, step: LinearMoves, boxes: np.ndarray, images: np.ndarray | int = 0) -> np.ndarray:
+        """Move boxes as one step of the regression says. Scores are dropped."""
+        moves = self._apply(step.predict, boxes, (0.0,), images, 4)
+        self._keep_size_in_range(boxes, moves)
+        return moved(boxes, moves)
+
+    def _apply(
+        self,
+        function: Callable[[np.ndarray], np.ndarray],
+        boxes: np.ndarray,
+        turns: tuple[float, ...],
+        images: np.ndarray | int,
+        n_outputs: int,
+    ) -> np.ndarray:
+        """Return (n_boxes, n_outputs): a function of each box's features, as the mean over its turned views."""
         scene = self.scene
         image_of_box = np.full(len(boxes), images)
         n_parts = math.ceil(len(boxes) / _PATCHES_AT_ONCE)
         if n_parts > 1:
-            scene.level(scene.levels_for(boxes).max())  # Build the pyramid before threads share it.
-
+            scene.build_for(boxes)
         by_size = np.argsort(boxes[:, 2])  # so that each part reads from few levels
-        scored = np.empty((len(boxes), 5))
-        scored[:, :SCORE] = boxes[:, :SCORE]
+        outputs = np.empty((len(boxes), n_outputs))
 
-        def score_part(number: int) -> None:
+        def apply_to_part(number: int) -> None:
             part = by_size[number * _PATCHES_AT_ONCE : (number + 1) * _PATCHES_AT_ONCE]
             views = part.repeat(len(turns))
             patches = scene.patches(boxes[views], np.tile(turns, len(part)), images=image_of_box[views])
-            scored[part, SCORE] = scorer.score(scene.features.rows(patches)).reshape(len(part), -1).mean(axis=1)
+            outputs[part] = function(scene.features.rows(patches)).reshape(len(part), -1, n_outputs).mean(axis=1)
 
-        run_tasks(score_part, n_parts, self.n_threads)
-        return scored
+        run_tasks(apply_to_part, n_parts, self.n_threads)
+        return outputs
 
     def has_allowed_size(self, boxes: np.ndarray) -> np.ndarray:
         """Tell which boxes have a shorter side within `sizes`."""
@@ -84,5 +100,8 @@ class Refiner:
         """Change the moves so that they end at an allowed aspect and size."""
         low, high = self.aspect_range
         moves[:, STRETCH] = moves[:, STRETCH].clip(np.log(low / aspects(boxes)), np.log(high / aspects(boxes)))
+        self._keep_size_in_range(boxes, moves)
+
+    def _keep_size_in_range(self, boxes: np.ndarray, moves: np.ndarray) -> None:
         sides = shorter_sides(moved(boxes, moves))
         moves[:, GROWTH] += np.log(sides.clip(*self.sizes) / sides)

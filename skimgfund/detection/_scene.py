@@ -1,16 +1,19 @@
 """Images made ready for a search: their exposure evened out, with a pyramid to read windows from."""
 
 import math
+from dataclasses import dataclass
 
 import numpy as np
 
 from skimgfund._core.filters import resize
 from skimgfund._core.geometry import warp_block
 from skimgfund._kernels.pixels import to_float, to_gray
+from skimgfund.detection._boxes import grown
 from skimgfund.detection._features import Features
 from skimgfund.detection._pyramid import smaller_levels
 
 _BLACK = 1e-12  # a mean brightness that stands in for 0
+_DEEPEST_CUT = 0.4  # the most of its object that a training view loses to the frame
 
 
 def _finest_level(block: np.ndarray, color: bool, shrink: int, n_threads: int) -> np.ndarray:
@@ -51,7 +54,7 @@ class Scene:
         self.scale_step = scale_step
         self.features = features
         # The factor 1.5 leaves a few levels above the finest that is read, to blur it as a whole pyramid would.
-        self._shrink = max(int(min_size / (1.5 * min(features.shape))), 1)
+        self._shrink = max(int(features.context * min_size / (1.5 * min(features.shape))), 1)
         finest = _finest_level(block, features.color, self._shrink, n_threads)
         if block.dtype.kind == "f":
             finest = _without_negatives(finest)
@@ -76,10 +79,13 @@ class Scene:
             self._levels.append(next(self._smaller, self._levels[-1]))
         return self._levels[number]
 
-    def levels_for(self, boxes: np.ndarray) -> np.ndarray:
-        """Return, for each box, the smallest level that has as much detail as a patch can hold."""
-        height, width = self.features.shape
-        reductions = np.minimum(boxes[:, 2] / height, boxes[:, 3] / width)
+    def build_for(self, boxes: np.ndarray) -> None:
+        """Build all the levels that `patches` needs for these boxes, so that threads may share the scene."""
+        self.level(self._levels_for(grown(boxes, self.features.context), self.features.shape).max())
+
+    def _levels_for(self, boxes: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
+        """Return, for each box, the smallest level that has as much detail as a patch of this shape can hold."""
+        reductions = np.minimum(boxes[:, 2] / shape[0], boxes[:, 3] / shape[1])
         return np.maximum(self.level_number(reductions).astype(int), 0)
 
     def patches(
@@ -89,14 +95,24 @@ class Scene:
         blur: np.ndarray | int = 0,
         images: np.ndarray | int = 0,
     ) -> np.ndarray:
-        """Read boxes from their `images` as patches (n, h, w, C).
+        """Read boxes with their context, as the features' patches. The other arguments are those of `read`."""
+        return self.read(grown(boxes, self.features.context), self.features.shape, angles, blur, images)
+
+    def read(
+        self,
+        boxes: np.ndarray,
+        shape: tuple[int, int],
+        angles: np.ndarray | float = 0.0,
+        blur: np.ndarray | int = 0,
+        images: np.ndarray | int = 0,
+    ) -> np.ndarray:
+        """Read boxes from their `images` as patches (n, *shape, C).
 
         They are turned by `angles` in radians, and read from `blur` levels further down the pyramid.
         """
         images = np.full(len(boxes), images)
-        shape = self.features.shape
         matrices = _patch_to_scene(boxes, shape, angles)
-        numbers = self.levels_for(boxes) + blur
+        numbers = self._levels_for(boxes, shape) + blur
         patches = np.empty((len(boxes), *shape, self._levels[0].shape[3]), np.float32)
         for number in set(numbers.tolist()):
             level = self.level(number)
@@ -110,6 +126,29 @@ class Scene:
         row_zoom = level.shape[1] / self.shape[0]
         col_zoom = level.shape[2] / self.shape[1]
         return np.array([[row_zoom, 0, -0.5], [0, col_zoom, -0.5], [0, 0, 1]])
+
+
+@dataclass(frozen=True)
+class Reader:
+    """How a training image is made ready, and the sizes and shapes that are searched in it."""
+
+    features: Features
+    scale_step: float
+    sizes: tuple[float, float]
+    aspect_range: tuple[float, float]
+
+    def scene(self, image: np.ndarray, n_threads: int) -> Scene:
+        """Return the image as a search would see it."""
+        return Scene(image[np.newaxis], self.features, self.scale_step, self.sizes[0], n_threads)
+
+
+def cut_by_frame(patches: np.ndarray, is_cut: np.ndarray, context: float, random: np.random.Generator) -> None:
+    """Make one side of each flagged patch look as it does beyond the frame, where the edge pixels repeat."""
+    margin = (context - 1) / 2
+    for index in np.flatnonzero(is_cut):
+        turned = np.rot90(patches[index], int(random.integers(4)))
+        n_lost = int((margin + random.uniform(0, _DEEPEST_CUT)) / context * len(turned))
+        turned[:n_lost] = turned[n_lost]
 
 
 def _patch_to_scene(boxes: np.ndarray, shape: tuple[int, int], angles: np.ndarray | float) -> np.ndarray:

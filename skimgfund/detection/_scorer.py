@@ -150,11 +150,20 @@ def fit_correlation(objects: np.ndarray) -> Scorer:
     return Scorer(mean / length if length > 0 else mean, flat_score=-1.0)
 
 
-def fit_likelihood(objects: np.ndarray, n_components: int, noise: float) -> Scorer:
-    """Score standardised pixels by their log-density in the objects' eigenmodel."""
-    model = fit_eigenmodel(objects, n_components).with_variance_floor(noise)
-    negative_image = -objects[:1]
-    return Scorer(np.zeros(objects.shape[1]), objects=model, flat_score=float(model.log_density(negative_image)[0]))
+def fit_broad_likelihood_ratio(objects: np.ndarray, background: np.ndarray, n_components: int) -> Scorer:
+    """Score standardised pixels by two eigenmodels, both widened by the background's largest variance.
+
+    The objects' density alone prefers any smooth window. Narrow densities trust fine detail, which a shift of one
+    pixel changes. On faces, widening by half or three times as much does about as well.
+    """
+    models = [fit_eigenmodel(rows, n_components) for rows in (objects, background)]
+    extra = float(models[1].variances.max(initial=_LEAST_VARIANCE))
+    first, second = (
+        replace(model, variances=model.variances + extra, noise_variance=model.noise_variance + extra)
+        for model in models
+    )
+    scorer = Scorer(np.zeros(objects.shape[1]), objects=first, background=second)
+    return replace(scorer, flat_score=float(scorer.score(-objects[:1])[0]))
 
 
 def _weight_of_term(term: np.ndarray, share: float, scores: np.ndarray) -> float:

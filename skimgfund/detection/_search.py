@@ -9,8 +9,9 @@ from skimgfund.detection._scene import Scene
 from skimgfund.detection._scorer import Scorer
 from skimgfund.detection._stages import Stages
 
-_SAME_OBJECT = 0.3  # detections with a higher IoU are one object; the usual value for faces
 _SAME_CANDIDATE = 0.5  # candidates with a higher IoU would be refined to the same place
+_SAME_REGRESSED = 0.7  # the same for those that the regression has moved, whose next steps are short
+_FINE_STEPS = 2  # of the regression; a second one tightened the boxes of pedestrians
 _PLACING_REACHES = (0.8, 0.4)  # the two finer rounds of refinement that detections get
 
 
@@ -19,7 +20,7 @@ def scored_candidates(
 ) -> list[np.ndarray]:
     """Return, for each image of the scene, the proposer's best windows with the scorer's scores."""
     boxes, images = stages.proposer.candidates(scene, sizes, n_threads, limit)
-    scored = Refiner(scene, sizes, stages.aspect_range, n_threads).score(stages.scorer, boxes, images=images)
+    scored = _first_look(stages, Refiner(scene, sizes, stages.aspect_range, n_threads), boxes, images)
     return np.split(scored, np.searchsorted(images, np.arange(1, scene.n_images)))
 
 
@@ -34,19 +35,52 @@ def find_objects(
     """Search a scene of one image. Return a scored box for each object within `sizes` that reaches `threshold`."""
     calibration = stages.calibration
     refiner = Refiner(scene, sizes, stages.aspect_range, n_threads)
-    (boxes,) = scored_candidates(stages, scene, sizes, n_threads, max_candidates)
+    if max_candidates is None:
+        boxes = _score_until_none_is_new(stages, refiner)
+    else:
+        (boxes,) = scored_candidates(stages, scene, sizes, n_threads, max_candidates)
 
     # Which boxes are refined or placed does not depend on `threshold`, so a higher one only shortens the list.
     is_promising = boxes[:, SCORE] >= calibration.promising
-    promising = non_maximum_suppression(boxes[is_promising], _SAME_CANDIDATE)
     others = boxes[~is_promising & refiner.has_allowed_size(boxes)]
-    refined = refiner.score(stages.scorer, refiner.refine(stages.scorer, promising), stages.features.turns)
-    boxes = np.concatenate([refined, others])
-    boxes = _one_for_each_object(boxes, min(threshold, calibration.threshold))
+    boxes = np.concatenate([_second_look(stages, refiner, boxes[is_promising]), others])
+    if stages.placer is not None:
+        boxes = stages.one_for_each_object(boxes, min(threshold, calibration.threshold))
+        is_detection = boxes[:, SCORE] >= calibration.threshold
+        boxes[is_detection, :SCORE] = _place(refiner, stages.placer, boxes[is_detection])
+    return stages.one_for_each_object(boxes, threshold)
 
-    is_detection = boxes[:, SCORE] >= calibration.threshold
-    boxes[is_detection, :SCORE] = _place(refiner, stages.placer, boxes[is_detection])
-    return _one_for_each_object(boxes, threshold)
+
+def _score_until_none_is_new(stages: Stages, refiner: Refiner) -> np.ndarray:
+    """Score the proposer's windows from the best down, and double their number while the weaker half adds an object."""
+    windows = stages.proposer.peaks(refiner.scene, refiner.sizes, refiner.n_threads)
+    n_first = stages.proposer.is_among_the_best(windows, refiner.scene, refiner.sizes).sum()
+    boxes = _first_look(stages, refiner, windows.boxes[:n_first])
+
+    def n_objects(scored: np.ndarray) -> int:
+        return len(stages.one_for_each_object(scored, stages.calibration.threshold))
+
+    while len(boxes) < len(windows.boxes) and n_objects(boxes) > n_objects(boxes[: len(boxes) // 2]):
+        boxes = np.concatenate([boxes, _first_look(stages, refiner, windows.boxes[len(boxes) : 2 * len(boxes)])])
+    return boxes
+
+
+def _first_look(stages: Stages, refiner: Refiner, windows: np.ndarray, images: np.ndarray | int = 0) -> np.ndarray:
+    """Score the proposer's windows, after one step of the regression if there is one."""
+    if stages.regressor is not None:
+        windows = refiner.regress(stages.regressor.rough, windows, images)
+    return refiner.score(stages.scorer, windows, images=images)
+
+
+def _second_look(stages: Stages, refiner: Refiner, boxes: np.ndarray) -> np.ndarray:
+    """Improve promising boxes, by regression or else by climbing the score, and score them again."""
+    if stages.regressor is None:
+        boxes = refiner.refine(stages.scorer, non_maximum_suppression(boxes, _SAME_CANDIDATE))
+    else:
+        boxes = non_maximum_suppression(boxes, _SAME_REGRESSED)
+        for _ in range(_FINE_STEPS):
+            boxes = refiner.regress(stages.regressor.fine, boxes)
+    return refiner.score(stages.scorer, boxes, stages.features.turns)
 
 
 def _place(refiner: Refiner, placer: Scorer, boxes: np.ndarray) -> np.ndarray:
@@ -58,7 +92,3 @@ def _place(refiner: Refiner, placer: Scorer, boxes: np.ndarray) -> np.ndarray:
     for reach in _PLACING_REACHES:
         boxes = refiner.refine(placer, boxes, reach)
     return boxes[:, :SCORE]
-
-
-def _one_for_each_object(boxes: np.ndarray, threshold: float) -> np.ndarray:
-    return non_maximum_suppression(boxes[boxes[:, SCORE] >= threshold], _SAME_OBJECT, drop_nested=True)

@@ -9,10 +9,12 @@ from typing import NamedTuple
 import numpy as np
 
 from skimgfund.detection._boxes import largest_iou
+from skimgfund.detection._calibration import Calibration
+from skimgfund.detection._classifier import fit_classifier
 from skimgfund.detection._examples import (
     BACKGROUND_IOU,
-    Reader,
     Windows,
+    face_both_ways,
     hard_negatives,
     object_views,
     random_windows,
@@ -20,8 +22,10 @@ from skimgfund.detection._examples import (
 from skimgfund.detection._features import Features
 from skimgfund.detection._proposer import fit_proposer
 from skimgfund.detection._recipe import Examples, Negatives, Recipe
+from skimgfund.detection._regression import fit_regressor
+from skimgfund.detection._scene import Reader
 from skimgfund.detection._scorer import Scorer, fit_eigenmodel
-from skimgfund.detection._stages import Stages
+from skimgfund.detection._stages import Stages, fit_suppression
 from skimgfund.detection._training_set import TrainingSet
 from skimgfund.detection._validation import Suspect, cross_validate
 from skimgfund.subspace import Decomposition
@@ -58,7 +62,14 @@ def train(data: TrainingSet, features: Features, recipe: Recipe, step_done: Call
     reader = Reader(features, recipe.scale_step, recipe.sizes, data.shapes.range)
 
     # 1. Show each object in several views, and fit a proposer that tells those from random windows.
+    #    From scenes, also learn to make a box tight.
     views, near_misses = _gather_views(data, recipe, reader)
+    regressor = None
+    if not data.are_crops:  # Crops have no surroundings, which a misplaced box would show.
+        mirror = face_both_ways(features.rows(views[:, 0]), features.rows(views[:, 0, :, ::-1]))
+        if mirror:
+            views[:, 1::2] = views[:, 1::2, :, ::-1]
+        regressor = fit_regressor(data.objects, reader, mirror)
     objects = views.reshape(-1, *views.shape[2:])
     random = data.scenes.map(random_windows, reader=reader, count=_windows_per_scene(data, 1))
     background = np.concatenate([near_misses, *(windows.patches for windows in random)])
@@ -75,27 +86,35 @@ def train(data: TrainingSet, features: Features, recipe: Recipe, step_done: Call
     count = _windows_per_scene(data, _sample_multiple(recipe))
     for _ in range(features.mining_rounds):
         scorer = features.fit_mining_scorer(examples, recipe) if mined else None
-        mined.append(data.scenes.map(hard_negatives, reader=reader, count=count, proposer=proposer, scorer=scorer))
+        models = {"proposer": proposer, "scorer": scorer, "regressor": regressor}
+        mined.append(data.scenes.map(hard_negatives, reader=reader, count=count, **models))
         examples = replace(examples, hard=_negatives(features, *mined))
         background = np.concatenate([background, *(windows.patches for windows in mined[-1])])
         proposer = fit_proposer(features, data.shapes.proposed, objects, background)
         step_done()
     del views, objects, background, random, mined
 
+    mean_object = examples.views[:, 0].mean(axis=0, dtype=float)
+    placer = Scorer(mean_object - mean_object.mean()) if regressor is None else None
+    suppression = fit_suppression([annotation.boxes for annotation in data.objects.annotations])
+
+    def assemble(scorer: Scorer, calibration: Calibration) -> Stages:
+        return Stages(features, proposer, scorer, placer, calibration, data.shapes.range, regressor, suppression)
+
     # 3. Learn what scores mean, by searching images that a scorer has not seen. This also shows up unmarked objects.
     #    They were mined as hard negatives, so take them out and look again.
-    validation = cross_validate(data, reader, proposer, examples.views, _scorer_fitter(features, examples, recipe))
+    validation = cross_validate(data, reader, assemble, examples.views, _scorer_fitter(features, examples, recipe))
     suspects = validation.suspects
     if suspects:
         examples = replace(examples, hard=_without_suspects(examples.hard, suspects))
-        validation = cross_validate(data, reader, proposer, examples.views, _scorer_fitter(features, examples, recipe))
+        validation = cross_validate(data, reader, assemble, examples.views, _scorer_fitter(features, examples, recipe))
     step_done()
 
-    # 4. Fit the final scorer to everything.
+    # 4. Fit the final scorer to everything, and learn to tell the classes apart.
     scorer = features.fit_scorer(examples, recipe)
-    mean_object = examples.views[:, 0].mean(axis=0, dtype=float)
-    placer = Scorer(mean_object - mean_object.mean())
-    stages = Stages(features, proposer, scorer, placer, validation.calibration, data.shapes.range)
+    stages = assemble(scorer, validation.calibration)
+    if data.labels is not None and len(data.labels) > 1:
+        stages = replace(stages, classifier=fit_classifier(data.objects, reader, len(data.labels), recipe.seed))
     object_model = scorer.objects or fit_eigenmodel(examples.objects, recipe.n_components)
     step_done()
     return Trained(stages, object_model, suspects)
@@ -136,8 +155,7 @@ def _windows_per_scene(data: TrainingSet, multiple: int) -> int:
 
 def _gather_views(data: TrainingSet, recipe: Recipe, reader: Reader) -> tuple[np.ndarray, np.ndarray]:
     """Return patches (objects, views, h, w, C) of the objects, and patches of near misses."""
-    n_objects = sum(len(annotation.boxes) for annotation in data.objects.annotations)
-    n_views = min(math.ceil(_sample_multiple(recipe) * _VIEWS / n_objects), _MOST_VIEWS_EACH)
+    n_views = min(math.ceil(_sample_multiple(recipe) * _VIEWS / data.objects.n_boxes), _MOST_VIEWS_EACH)
     n_misses = math.ceil(n_views / _VIEWS_PER_NEAR_MISS)
     found = data.objects.map(object_views, reader=reader, n_views=n_views, n_misses=n_misses)
     views = np.concatenate([views for views, _ in found])

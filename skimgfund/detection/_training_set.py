@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Self
 
@@ -10,8 +10,11 @@ import numpy as np
 
 from skimgfund._core.batch import Batch, batch_of
 from skimgfund._core.color import has_color
+from skimgfund._core.labels import encode_labels
 from skimgfund.detection._boxes import aspects, check_boxes_touch, shorter_sides, whole_image_box
 from skimgfund.detection._clutter import draw_clutter
+from skimgfund.detection._targets import check_boxes_fit
+from skimgfund.metrics import Marks, labels_of
 
 _N_FOLDS = 3  # of the cross-validation that sets the threshold
 
@@ -36,10 +39,12 @@ _CROP_MIN_SIZES = (12.0, 24.0)  # crops say little about sizes in scenes; the se
 class Annotation:
     """What is known of one training image."""
 
-    boxes: np.ndarray  # (n, 4) of its objects
-    name: str | None  # for warnings; None for drawn clutter
-    fold: int
-    seed: int
+    boxes: np.ndarray = field(default_factory=partial(np.empty, (0, 4)))  # of its objects
+    classes: np.ndarray = field(default_factory=partial(np.empty, 0, int))  # of each, as a position among the labels
+    ignored: np.ndarray = field(default_factory=partial(np.empty, (0, 4)))  # crowds and difficult objects
+    name: str | None = None  # for warnings; None for drawn clutter
+    fold: int = 0
+    seed: int = 0
 
 
 @dataclass(frozen=True)
@@ -52,6 +57,32 @@ class AnnotatedImages:
     def annotations(self) -> list[Annotation]:
         """Those of all the images, in order."""
         return [annotation for _, annotations in self.parts for annotation in annotations]
+
+    @property
+    def n_boxes(self) -> int:
+        """The number of objects in all the images."""
+        return sum(len(annotation.boxes) for annotation in self.annotations)
+
+    @property
+    def classes(self) -> np.ndarray:
+        """The class of each of those objects."""
+        return np.concatenate([annotation.classes for annotation in self.annotations])
+
+    @property
+    def n_jobs(self) -> int | None:
+        """The user's number of threads."""
+        return self.parts[0][0].n_jobs
+
+    def with_boxes(self, is_wanted: np.ndarray) -> Self:
+        """Return the objects for which a flag is set, in the images that hold any of them."""
+        flags = iter(np.split(is_wanted, np.cumsum([len(each.boxes) for each in self.annotations])))
+
+        def chosen(annotation: Annotation) -> Annotation:
+            is_kept = next(flags)
+            return replace(annotation, boxes=annotation.boxes[is_kept], classes=annotation.classes[is_kept])
+
+        reduced = type(self)(tuple((images, list(map(chosen, annotations))) for images, annotations in self.parts))
+        return reduced.where(np.array([len(each.boxes) > 0 for each in reduced.annotations]))
 
     def where(self, is_wanted: np.ndarray) -> Self:
         """Return the images for which a flag is set."""
@@ -103,36 +134,36 @@ class TrainingSet:
     shapes: Shapes
     median_sides: tuple[float, float]
     size_range: tuple[float, float]  # of the shorter sides that a search covers by default
+    labels: np.ndarray | None  # the classes, sorted; None if the boxes have no labels
 
 
 def gather_training_set(
-    images: Batch, boxes: list[np.ndarray] | None, background: Batch | None, random: np.random.RandomState
+    images: Batch, marks: list[Marks] | None, background: Batch | None, random: np.random.RandomState
 ) -> TrainingSet:
-    """Sort crops, or scenes with their `boxes`, and scenes without the object."""
-    no_boxes = np.empty((0, 4))
+    """Sort crops, or scenes with their `marks`, and scenes without the object."""
+    labels = None
     scene_parts = []
-    if boxes is None:
-        object_images, annotations = _annotate(images, [no_boxes] * len(images), "image", _MOST_OBJECT_IMAGES, random)
+    if marks is None:
+        object_images, annotations = _choose(images, [Annotation()] * len(images), "image", _MOST_OBJECT_IMAGES, random)
     else:
-        with_objects = np.flatnonzero([len(entry) for entry in boxes])
-        if len(with_objects) == 0:
-            raise ValueError("y holds no boxes, so there is no object to learn.")
-        marked = [boxes[i] for i in with_objects]
-        object_images, annotations = _annotate(images.take(with_objects), marked, "image", _MOST_OBJECT_IMAGES, random)
-        scene_parts.append(_annotate(images, boxes, "image", _MOST_SCENES, random))
+        labels, of_scenes = _annotations_of(marks)
+        with_objects = np.flatnonzero([len(each.boxes) for each in of_scenes])
+        object_images, annotations = _choose(images, of_scenes, "image", _MOST_OBJECT_IMAGES, random, with_objects)
+        scene_parts.append(_choose(images, of_scenes, "image", _MOST_SCENES, random))
     if background is not None:
-        scene_parts.append(_annotate(background, [no_boxes] * len(background), "background", _MOST_SCENES, random))
+        scene_parts.append(_choose(background, [Annotation()] * len(background), "background", _MOST_SCENES, random))
 
     image_shapes, are_colored = zip(*object_images.map(_glance, extras=annotations), strict=True)
     # Were the objects in colour and the background grey, any colour would pass for an object.
-    color = np.mean(are_colored) >= 0.5 and (background is None or boxes is not None or _mostly_color(background))
-    if boxes is None:
+    color = np.mean(are_colored) >= 0.5 and (background is None or marks is not None or _mostly_color(background))
+    if marks is None:
         object_boxes = [whole_image_box(shape) for shape in image_shapes]
         whole = np.concatenate(object_boxes)
         size_range = float(np.median(whole[:, 2:], axis=0).min().clip(*_CROP_MIN_SIZES)), math.inf
         shapes = Shapes.of(whole)
     else:
         object_boxes = [annotation.boxes for annotation in annotations]
+        check_boxes_fit(object_boxes, image_shapes)
         whole = _uncut_boxes(object_boxes, image_shapes)
         shapes = Shapes.of(whole)
         object_boxes = [_completed(*pair, shapes) for pair in zip(object_boxes, image_shapes, strict=True)]
@@ -145,7 +176,23 @@ def gather_training_set(
     height, width = np.median(whole[:, 2:], axis=0).tolist()
     objects = AnnotatedImages(((object_images, annotations),))
     scenes = AnnotatedImages(tuple(scene_parts))
-    return TrainingSet(objects, scenes, boxes is None, bool(color), shapes, (height, width), size_range)
+    return TrainingSet(objects, scenes, marks is None, bool(color), shapes, (height, width), size_range, labels)
+
+
+def _annotations_of(marks: list[Marks]) -> tuple[np.ndarray | None, list[Annotation]]:
+    """Return the distinct labels, if there are any, and an annotation for each scene."""
+    counts = np.concatenate([each.counts for each in marks])
+    if not counts.any():
+        raise ValueError("y holds no boxes, or only crowds and difficult ones, so there is no object to learn.")
+    labels = labels_of(marks)
+    classes = np.zeros(counts.sum(), int)
+    if labels is not None:
+        labels, classes = encode_labels(labels[counts])
+    by_scene = np.split(classes, np.cumsum([each.counts.sum() for each in marks])[:-1])
+    return labels, [
+        Annotation(each.boxes[each.counts], of_scene, each.boxes[~each.counts])
+        for each, of_scene in zip(marks, by_scene, strict=True)
+    ]
 
 
 def folds_of(count: int) -> np.ndarray:
@@ -153,10 +200,16 @@ def folds_of(count: int) -> np.ndarray:
     return np.arange(count) * _N_FOLDS // count
 
 
-def _annotate(
-    images: Batch, boxes: list[np.ndarray], noun: str, most: int, random: np.random.RandomState
+def _choose(
+    images: Batch,
+    of_all: list[Annotation],
+    noun: str,
+    most: int,
+    random: np.random.RandomState,
+    among: np.ndarray | None = None,
 ) -> tuple[Batch, list[Annotation]]:
-    chosen = np.arange(len(images))
+    """Choose at most so many images, `among` those positions, and give each annotation its name, fold and seed."""
+    chosen = np.arange(len(images)) if among is None else among
     if len(chosen) > most:
         chosen = np.sort(random.choice(chosen, most, replace=False))
     seeds = random.randint(2**31, size=len(chosen))
@@ -164,14 +217,14 @@ def _annotate(
     for index, fold, seed in zip(chosen, folds_of(len(chosen)), seeds, strict=True):
         path = images.images.path(int(index))
         name = f"{noun} {index}" if path is None else f"{noun} {index} ({path})"
-        annotations.append(Annotation(boxes[index], name, int(fold), int(seed)))
+        annotations.append(replace(of_all[index], name=name, fold=int(fold), seed=int(seed)))
     return Batch(images.images.take(chosen), images.n_jobs), annotations
 
 
 def _clutter(count: int, n_jobs: int | None, random: np.random.RandomState) -> tuple[Batch, list[Annotation]]:
     generator = np.random.default_rng(random.randint(2**31))
     images = batch_of([draw_clutter(generator) for _ in range(count)], "absolute", n_jobs)
-    return images, [Annotation(np.empty((0, 4)), None, int(fold), seed) for seed, fold in enumerate(folds_of(count))]
+    return images, [Annotation(fold=int(fold), seed=seed) for seed, fold in enumerate(folds_of(count))]
 
 
 def _glance(image: np.ndarray, n_threads: int, annotation: Annotation) -> tuple[tuple[int, ...], bool]:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -9,16 +10,16 @@ from scipy.special import logit
 
 from skimgfund.detection._boxes import SCORE, cut_to_frame, shorter_sides
 from skimgfund.detection._calibration import Calibration, fit_logistic
-from skimgfund.detection._examples import Reader, background_only
-from skimgfund.detection._proposer import Proposer
-from skimgfund.detection._scene import Scene
+from skimgfund.detection._examples import background_only
+from skimgfund.detection._scene import Reader, Scene
 from skimgfund.detection._scorer import Scorer
 from skimgfund.detection._search import find_objects
 from skimgfund.detection._stages import Stages
 from skimgfund.detection._training_set import Annotation, TrainingSet, folds_of
 from skimgfund.metrics import pairwise_iou
 
-_FOUND_IOU = 0.3  # as in `EigenpatchDetector.score`
+_FOUND_IOU = 0.3  # a box this close has the score of its object, however well it is placed
+_SUSPECTS_LISTED = 5
 _CROP_SEARCH_FROM = 0.7  # times a crop's size
 # Once this many objects and scenes have been searched, further folds would add little but time.
 _ENOUGH_OBJECTS = 400
@@ -52,6 +53,13 @@ class Validation(NamedTuple):
     suspects: list[Suspect]  # best first
 
 
+class _Found(NamedTuple):
+    """What the search of one image found."""
+
+    object_scores: np.ndarray  # the best for each marked object, or -inf
+    false_boxes: np.ndarray  # all that lies beside those, scored
+
+
 class _Outcome(NamedTuple):
     """What the searches of one fold, or of several, found."""
 
@@ -63,18 +71,20 @@ class _Outcome(NamedTuple):
 def cross_validate(
     data: TrainingSet,
     reader: Reader,
-    proposer: Proposer,
+    assemble: Callable[[Scorer, Calibration], Stages],
     views: np.ndarray,
     fit_scorer: Callable[[np.ndarray, np.ndarray], Scorer],
 ) -> Validation:
     """Hold out each fold of the objects and the scenes in turn, search it, and calibrate the scores.
 
-    `views` holds the objects' features. `fit_scorer` takes flags for the objects and the scenes to learn from.
+    `assemble` adds the other stages, and `views` holds the objects' features.
+    `fit_scorer` takes flags for the objects and the scenes to learn from.
     """
     object_folds = folds_of(len(views))
-    scene_folds = np.array([annotation.fold for annotation in data.scenes.annotations])
+    scenes = data.scenes.annotations
+    scene_folds = np.array([annotation.fold for annotation in scenes])
     # A fold of nothing but drawn clutter is not worth a scorer.
-    real_folds = {annotation.fold for annotation in data.scenes.annotations if annotation.name is not None}
+    real_folds = {annotation.fold for annotation in scenes if annotation.name is not None}
     outcome = _Outcome(np.empty(0), np.empty(0), {})
     for fold in sorted(real_folds.union(object_folds.tolist())):
         held_objects = object_folds == fold
@@ -84,12 +94,13 @@ def cross_validate(
         held_views = views[held_objects].reshape(-1, views.shape[2])
         view_scores = np.append(outcome.view_scores, scorer.score(held_views))
         promising = _weak_score(view_scores) - _REFINED_BELOW * view_scores.std()
-        unplaced = Calibration(midpoint=math.inf, slope=1.0, threshold=math.inf, promising=promising)
-        stages = Stages(reader.features, proposer, scorer, scorer, unplaced, data.shapes.range)
+        stages = assemble(scorer, Calibration(midpoint=math.inf, slope=1.0, threshold=math.inf, promising=promising))
 
-        object_scores = np.append(outcome.object_scores, _search_objects(data, reader, stages, held_objects))
-        false_boxes = data.scenes.where(held_scenes).map(_false_boxes, reader=reader, stages=stages)
-        by_scene = dict(zip(np.flatnonzero(held_scenes).tolist(), false_boxes, strict=True))
+        found = data.scenes.where(held_scenes).map(_search, reader=reader, stages=stages)
+        in_scenes = dict(zip(np.flatnonzero(held_scenes).tolist(), found, strict=True))
+        by_scene = {scene: each.false_boxes for scene, each in in_scenes.items()}
+        by_name = {scenes[scene].name: each for scene, each in in_scenes.items()}
+        object_scores = np.append(outcome.object_scores, _search_objects(data, reader, stages, held_objects, by_name))
         outcome = _Outcome(view_scores, object_scores, outcome.false_boxes | by_scene)
         # Scenes with boxes are all searched, since any of them may hold an unmarked object.
         if data.are_crops and held_objects.sum() >= _ENOUGH_OBJECTS and len(outcome.false_boxes) >= _ENOUGH_SCENES:
@@ -128,31 +139,46 @@ def _calibrate(data: TrainingSet, outcome: _Outcome) -> Validation:
     return Validation(Calibration(fit.midpoint, fit.slope, threshold, threshold - _PROMISING_BELOW * spread), suspects)
 
 
-def _search_objects(data: TrainingSet, reader: Reader, stages: Stages, is_held: np.ndarray) -> np.ndarray:
-    """Return the scores that a search gives to the objects with a flag, or to an even sample of many."""
-    counts = [len(annotation.boxes) for annotation in data.objects.annotations]
-    image_of_object = np.repeat(np.arange(len(counts)), counts)
+def _search_objects(
+    data: TrainingSet, reader: Reader, stages: Stages, is_held: np.ndarray, known: dict[str | None, _Found]
+) -> np.ndarray:
+    """Return the scores that a search gives to the objects with a flag, or to an even sample of many.
+
+    `known` holds, by name, the images that have been searched already.
+    """
+    annotations = data.objects.annotations
+    image_of_object = np.repeat(np.arange(len(annotations)), [len(each.boxes) for each in annotations])
     images = np.unique(image_of_object[is_held])
-    is_searched = np.isin(np.arange(len(counts)), images[:: len(images) // (2 * _ENOUGH_OBJECTS) + 1])
-    found = data.objects.where(is_searched).map(_object_scores, reader=reader, stages=stages, is_crop=data.are_crops)
-    scores = np.concatenate([np.empty(0), *found])[is_held[is_searched[image_of_object]]]
+    is_wanted = np.isin(np.arange(len(annotations)), images[:: len(images) // (2 * _ENOUGH_OBJECTS) + 1])
+    new = data.objects.where(is_wanted & [each.name not in known for each in annotations])
+    found = new.map(_search, reader=reader, stages=stages, is_crop=data.are_crops)
+    known = known | dict(zip((each.name for each in new.annotations), found, strict=True))
+    by_image = [known[each.name].object_scores for each in compress(annotations, is_wanted)]
+    scores = np.concatenate([np.empty(0), *by_image])[is_held[is_wanted[image_of_object]]]
     return scores[np.isfinite(scores)]
 
 
-def _object_scores(
-    image: np.ndarray, n_threads: int, annotation: Annotation, *, reader: Reader, stages: Stages, is_crop: bool
-) -> np.ndarray:
-    """Return the best score that a search gives to each object, or -inf where it finds nothing."""
+def _search(
+    image: np.ndarray, n_threads: int, annotation: Annotation, *, reader: Reader, stages: Stages, is_crop: bool = False
+) -> _Found:
     sizes = (_CROP_SEARCH_FROM * shorter_sides(annotation.boxes)[0], math.inf) if is_crop else reader.sizes
     scene = Scene(image[np.newaxis], reader.features, reader.scale_step, sizes[0], n_threads)
     found = find_objects(stages, scene, sizes, -math.inf, n_threads)
     is_hit = pairwise_iou(annotation.boxes, found) >= _FOUND_IOU
-    return np.where(is_hit, found[:, SCORE], -math.inf).max(axis=1, initial=-math.inf)
+    object_scores = np.where(is_hit, found[:, SCORE], -math.inf).max(axis=1, initial=-math.inf)
+    return _Found(object_scores, background_only(cut_to_frame(found, image.shape), annotation))
 
 
-def _false_boxes(
-    image: np.ndarray, n_threads: int, annotation: Annotation, *, reader: Reader, stages: Stages
-) -> np.ndarray:
-    """Return all that a search finds beside the marked objects."""
-    found = find_objects(stages, reader.scene(image, n_threads), reader.sizes, -math.inf, n_threads)
-    return background_only(cut_to_frame(found, image.shape), annotation.boxes)
+def describe_suspects(suspects: list[Suspect], data: TrainingSet) -> str:
+    """Word the warning about objects that seem to be unmarked."""
+    annotations = data.scenes.annotations
+    places = [
+        f"{annotations[suspect.scene].name} at {tuple(map(round, suspect.box.tolist()))}"
+        for suspect in suspects[:_SUSPECTS_LISTED]
+    ]
+    if len(suspects) > _SUSPECTS_LISTED:
+        places.append(f"and {len(suspects) - _SUSPECTS_LISTED} more")
+    return (
+        "Some scenes seem to hold an object that is not marked, which was not learnt as background. "
+        f"Look at these boxes (row, col, height, width), and mark those that are objects: {'; '.join(places)}."
+    )

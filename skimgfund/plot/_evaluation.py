@@ -8,7 +8,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from skimgfund._core.labels import as_labels
 from skimgfund.detection import EigenpatchDetector
-from skimgfund.metrics import boxes_by_image, detection_average_precision, match_detections
+from skimgfund.metrics import detection_average_precision, marks_by_image, match_detections
 from skimgfund.plot._canvas import Axes, axes, format_score, legend_as_typed
 
 _RECALLS = np.linspace(0, 1, 101)  # at which the curves of queries are averaged
@@ -19,7 +19,7 @@ Curve = tuple[np.ndarray, np.ndarray, float]  # recall, precision and average pr
 
 
 def precision_recall(
-    model: Any, X: Any, y: Any, *, iou: float = 0.3, label: Any = None, ax: Axes | None = None
+    model: Any, X: Any, y: Any, *, iou: float = 0.5, label: Any = None, ax: Axes | None = None
 ) -> Axes:
     """Draw precision against recall, for a detector or a retriever. Call it again on the same axes to compare.
 
@@ -34,7 +34,7 @@ def precision_recall(
         Scenes for a detector, or queries for a retriever.
     y : DataFrame or sequence
         The true boxes of the scenes, or the classes of the queries, as in `model.score`.
-    iou : float, default=0.3
+    iou : float, default=0.5
         For a detector: the least intersection over union at which a box finds a true one.
     label : str, optional
         The curve's name in the legend.
@@ -53,7 +53,8 @@ def precision_recall(
     Notes
     -----
     A retriever's curve is the mean over its queries of the best precision at each recall or a higher one. A query
-    that is in the collection is not counted as its own match.
+    that is in the collection is not counted as its own match. A detector's curve pools its classes, while its
+    average precision is the mean over them.
     """
     if isinstance(model, EigenpatchDetector):
         recall, precision, average = _detection_curve(model, X, y, iou)
@@ -72,13 +73,13 @@ def precision_recall(
 
 def _detection_curve(detector: EigenpatchDetector, X: Any, y: Any, iou: float) -> Curve:
     found = detector.detect(X, threshold=-np.inf)
-    truth = boxes_by_image(y, len(X))
-    average = detection_average_precision(truth, found, iou=iou)
-    n_hits = match_detections(truth, found, iou).cumsum()
-    recall = n_hits / sum(map(len, truth))
+    n_objects = sum(marks.counts.sum() for marks in marks_by_image(y, len(X)))
+    average = detection_average_precision(y, found, iou=iou)
+    n_hits = match_detections(y, found, iou).cumsum()
+    recall = n_hits / n_objects
     precision = n_hits / np.arange(1, len(n_hits) + 1)
     # The curve starts on the axis, so that a few boxes give a line and not a dot.
-    return np.append(0, recall), np.append(precision[0] if len(found) else 0, precision), average
+    return np.append(0, recall), np.append(precision[0] if len(precision) else 0, precision), average
 
 
 def _search_curve(retriever: Any, X: Any, y: Any) -> Curve:

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image
+from skimage.data import coins
 
 import skimgfund as sg
 from benchmarks.detection import blood_smears, group_photos, hits_and_false_boxes, training_set
@@ -75,6 +76,20 @@ def test_unmarked_objects_are_named_and_do_not_raise_the_threshold(tmp_path):
         detector = sg.EigenpatchDetector().fit(paths, marked)
     assert str(caught[0].message).count(".png") == 3 and caught[0].filename == __file__
     assert detector.count([scene(600 + i, entry) for i, entry in enumerate(boxes)]).tolist() == [2] * 12
+
+
+def test_no_cap_on_candidates_changes_a_count():
+    upper, lower = np.split(coins(), [90])
+    boxes = [
+        (28, 18, 52, 52),
+        (33, 77, 46, 46),
+        (24, 128, 54, 54),
+        (25, 189, 52, 52),
+        (29, 252, 46, 46),
+        (12, 303, 64, 64),
+    ]
+    detector = sg.EigenpatchDetector().fit([upper], [boxes])
+    assert detector.count([lower, np.tile(lower, (5, 5))]).tolist() == [18, 450]
 
 
 def test_one_unmarked_face_in_real_photographs(data):

@@ -39,6 +39,6 @@ def test_each_true_box_is_found_only_once():
     truth = [[(0, 0, 10, 10), (50, 50, 10, 10)], [], [(0, 0, 10, 10)]]
     rows = [(0, 0, 0, 10, 10, 9), (0, 1, 1, 10, 10, 8), (1, 0, 0, 10, 10, 7), (2, 2, 2, 10, 10, 6)]
     detections = pd.DataFrame(rows, columns=["image", "row", "col", "height", "width", "score"])
-    assert metrics.detection_average_precision(truth, detections) == pytest.approx((1 + 2 / 4) / 3)
+    assert metrics.detection_average_precision(truth, detections, iou=0.3) == pytest.approx((1 + 2 / 4) / 3)
     assert metrics.detection_average_precision(truth, detections, iou=0.9) == pytest.approx(1 / 3)
     assert metrics.detection_average_precision(truth, detections[:0]) == 0
