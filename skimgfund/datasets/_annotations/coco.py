@@ -50,9 +50,9 @@ def read_coco(path: Path, content: dict[str, Any]) -> list[Sheet]:
 
 
 def _empty_sheet(path: Path, image: dict[str, Any], is_upright: bool) -> Sheet:
-    name = image.get("coco_url") if "coco_url" in image and "file_name" not in image else image["file_name"]
+    name = image["coco_url"] if "coco_url" in image and "file_name" not in image else image["file_name"]
     subset = path.stem.rpartition("_")[2]  # The images of instances_val2017.json are in val2017.
-    names = [f"{subset}/{name}", f"{subset}/{unquote(name)}"]
+    names = [f"{subset}/{name}", f"{subset}/{unquote(name)}", name]
     return Sheet(path, names, stated_size(image.get("width"), image.get("height")), is_upright)
 
 

@@ -1,10 +1,10 @@
 """From the frame in which boxes were drawn to the one that `read_image` gives."""
 
-from collections.abc import Iterable
+import math
 from typing import Literal
 
 from skimgfund._core.files.page import ORIENTATIONS, Header
-from skimgfund.datasets._annotations.sheet import Box, Extent, Sheet
+from skimgfund.datasets._annotations.sheet import Extent, Sheet
 
 Frame = Literal["upright", "stored"]  # whether the tool turned the image by its EXIF tag, or did not
 Size = tuple[float, float]  # (width, height)
@@ -12,46 +12,36 @@ Size = tuple[float, float]  # (width, height)
 _SLACK = 2  # pixels by which rounding, or counting from 1, takes a box past an edge
 
 
-def frame_shown(sheet: Sheet, header: Header) -> Frame | None:
-    """Tell the frame by the size that is stated, which is possible only for an oblong image with a quarter turn."""
-    if sheet.size is None or sheet.is_upright:
-        return None
-    is_stored, is_upright = (_same_shape(sheet.size, size) for size in _sizes(header))
-    if is_stored == is_upright:
-        return None
-    return "stored" if is_stored else "upright"
-
-
-def misstates_size(sheet: Sheet, header: Header) -> bool:
-    """Tell a file that states the stored size, though its boxes fit only the upright image."""
-    if sheet.size is None or frame_shown(sheet, header) != "stored":
-        return False
-    return not _all_inside(sheet.boxes, sheet.size) and _all_inside(sheet.boxes, sheet.size[::-1])
-
-
 def frames_of(sheets: list[Sheet], headers: list[Header]) -> list[Frame]:
     """Return the frame of each sheet. One that does not show its own follows the others, or else today's tools."""
-    if any(map(misstates_size, sheets, headers)):
+    shown = list(map(_frame_shown, sheets, headers))
+    # Some converters state the stored size for upright boxes. Those then tend to fit it only if it is swapped.
+    as_stored = [
+        (sheet, sheet.size) for sheet, own in zip(sheets, shown, strict=True) if sheet.size and own == "stored"
+    ]
+    if sum(_fits(sheet, size[::-1]) - _fits(sheet, size) for sheet, size in as_stored) > 0:
         return ["upright"] * len(sheets)
-    shown = list(map(frame_shown, sheets, headers))
     usual: Frame = "stored" if set(shown) - {None} == {"stored"} else "upright"
     return [own or ("upright" if sheet.is_upright else usual) for sheet, own in zip(sheets, shown, strict=True)]
 
 
-def upright_extents(sheet: Sheet, header: Header, frame: Frame) -> list[Extent]:
+def upright_extents(sheet: Sheet, header: Header, frame: Frame, resized: bool | None) -> list[Extent]:
     """Return the sheet's boxes in the pixels of the upright image."""
     stored, upright = _sizes(header)
-    width, height = stored if frame == "stored" else upright
-    stated = sheet.size or (width, height)
-    if stored != upright and not _same_shape(stated, (width, height)):
+    width, height = size = stored if frame == "stored" else upright
+    stated = sheet.size if sheet.size and (resized or resized is None) else size
+    if stored != upright and not _same_shape(stated, size) and _same_shape(stated[::-1], size):
         stated = stated[::-1]  # The size is that of the other frame.
-    if sheet.boxes and not _same_shape(stated, (width, height)):
+    is_rounding = math.dist(stated, size) <= _SLACK
+    is_plain_copy = _same_shape(stated, size) and (_fits(sheet, stated) or not _fits(sheet, size) or is_rounding)
+    if sheet.boxes and resized is None and not is_plain_copy:
         raise ValueError(
-            f"it was drawn on {stated[0]:g} x {stated[1]:g} pixels, but the image has {width:g} x {height:g}, so it "
-            "was cropped, stretched or turned since. Use the image that was labelled, or correct the stated size"
+            f"it states {stated[0]:g} x {stated[1]:g} pixels, but the image has {width:g} x {height:g}. Pass "
+            "resized=True if the image was stretched since, or resized=False if the stated size is wrong. If it was "
+            "cropped or turned, use the original"
         )
-    scales = {True: (width, height), False: (width / stated[0], height / stated[1])}
-    extents = [box.extent.scaled(*scales[box.in_fractions]) for box in sheet.boxes]
+    from_pixels = (width / stated[0], height / stated[1])
+    extents = [box.extent.scaled(*(size if box.in_fractions else from_pixels)) for box in sheet.boxes]
     return [_turned(extent, header) for extent in extents] if frame == "stored" else extents
 
 
@@ -65,6 +55,16 @@ def flaw_of(extent: Extent, header: Header) -> str | None:
     return None
 
 
+def _frame_shown(sheet: Sheet, header: Header) -> Frame | None:
+    """Tell the frame by the size that is stated, which is possible only for an oblong image with a quarter turn."""
+    if sheet.size is None or sheet.is_upright:
+        return None
+    is_stored, is_upright = (_same_shape(sheet.size, size) for size in _sizes(header))
+    if is_stored == is_upright:
+        return None
+    return "stored" if is_stored else "upright"
+
+
 def _sizes(header: Header) -> tuple[Size, Size]:
     return header.stored_shape[::-1], header.shape[::-1]
 
@@ -74,8 +74,8 @@ def _same_shape(first: Size, second: Size) -> bool:
     return abs(first[0] * second[1] - first[1] * second[0]) <= max(sum(first), sum(second))
 
 
-def _all_inside(boxes: Iterable[Box], size: Size) -> bool:
-    return all(box.extent.right <= size[0] + _SLACK and box.extent.bottom <= size[1] + _SLACK for box in boxes)
+def _fits(sheet: Sheet, size: Size) -> bool:
+    return all(box.extent.right <= size[0] + _SLACK and box.extent.bottom <= size[1] + _SLACK for box in sheet.boxes)
 
 
 def _turned(extent: Extent, header: Header) -> Extent:

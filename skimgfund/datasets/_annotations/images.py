@@ -83,7 +83,7 @@ class ImageFinder:
 
     def _listing(self, folder: str) -> Index:
         if folder not in self._listings:
-            self._listings[folder] = _index(_entries(folder))
+            self._listings[folder] = _index(entries_of(folder))
         return self._listings[folder]
 
     @cached_property
@@ -92,11 +92,12 @@ class ImageFinder:
         if self._images:
             return _index(walk(str(self._images)))
         below = [path for folder in [self._root, *twins(self._root, IMAGE_FOLDERS)] for path in walk(str(folder))]
-        beside = [path for folder in _entries(str(self._root.parent)) for path in _entries(folder)]
+        beside = [path for folder in entries_of(str(self._root.parent)) for path in entries_of(folder)]
         return _index(dict.fromkeys(below + beside))
 
 
-def _entries(folder: str) -> list[str]:
+def entries_of(folder: str) -> list[str]:
+    """List what is in a folder and not hidden, or nothing if it cannot be listed."""
     with contextlib.suppress(OSError, ValueError), os.scandir(folder) as entries:
         return sorted(entry.path for entry in entries if not entry.name.startswith("."))
     return []

@@ -4,7 +4,7 @@ import codecs
 import os
 import warnings
 from collections.abc import Iterable
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,13 +13,13 @@ from sklearn.utils import Bunch
 
 from skimgfund._core.files.page import Header
 from skimgfund._core.outputs import text_column
-from skimgfund._core.parameters import NONE, one_of
+from skimgfund._core.parameters import BOOLEAN, NONE, one_of
 from skimgfund._core.reading import PathLike, read_header
 from skimgfund.datasets._annotations.formats import SUFFIXES, files_in, folder_of_labels, read_sheets
 from skimgfund.datasets._annotations.frames import Frame, flaw_of, frames_of, upright_extents
 from skimgfund.datasets._annotations.images import ImageFinder
 from skimgfund.datasets._annotations.sheet import MALFORMED, Box, Sheet, cause_of
-from skimgfund.datasets._annotations.yolo import YAML_SUFFIXES, YoloReader, folder_of_set
+from skimgfund.datasets._annotations.yolo import YAML_SUFFIXES, YoloReader, folders_of_set
 from skimgfund.datasets._folder import natural_key
 
 _N_NAMED = 5  # files in a message
@@ -40,6 +40,7 @@ def load_annotations(
     images: PathLike | None = None,
     format: str | None = None,
     frame: Frame | None = None,
+    resized: bool | None = None,
     encoding: str | None = None,
     errors: str = "raise",
 ) -> Any:
@@ -60,6 +61,9 @@ def load_annotations(
     frame : {"upright", "stored"}, optional
         Whether the tool showed photographs turned by their EXIF tag, or as they are stored. By default the sizes that
         the files state decide. Where they cannot, it is "upright", as in today's tools.
+    resized : bool, optional
+        Why an image has another size than its annotation states. True says that it was resized since, and the boxes
+        follow; False, that the stated size is wrong. By default they follow an image that has kept its shape.
     encoding : str, optional
         That of the files' text, such as "cp1252" or "gbk". Unicode needs none.
     errors : {"raise", "skip"}, default="raise"
@@ -85,6 +89,7 @@ def load_annotations(
     """
     (NONE | one_of(*SUFFIXES)).check("format", format)
     (NONE | one_of("upright", "stored")).check("frame", frame)
+    (NONE | BOOLEAN).check("resized", resized)
     one_of("raise", "skip").check("errors", errors)
     codecs.lookup(encoding or "utf-8")
     path = _existing(path)
@@ -96,7 +101,7 @@ def load_annotations(
     by_image, spoken_of = _pair(sheets, finder, faults)
     if not by_image and not faults:
         raise ValueError(_nothing_found(path, files))
-    boxes = _place(by_image, frame, faults)
+    boxes = _place(by_image, frame, resized, faults)
     if faults and (errors == "raise" or not boxes):
         advice = " Correct the files, or pass errors='skip' to go on without these." if boxes else ""
         raise ValueError(f"{_listed(faults)}\nNothing was loaded.{advice}")
@@ -104,15 +109,7 @@ def load_annotations(
         warnings.warn(f"{_listed(faults)}\nThese are left out; the Bunch's `skipped` lists them all.", stacklevel=2)
 
     unannotated = set() if files == [path] else finder.beside(by_image) - spoken_of
-    # YOLO needs no file for an image without objects. Elsewhere such an image may just be waiting for its labels.
-    if all(sheet.source.suffix.lower() == SUFFIXES["yolo"] for sheet in by_image.values()):
-        boxes |= {image: [] for image in unannotated}
-    elif unannotated:
-        warnings.warn(
-            f"{len(unannotated)} image(s) have no annotation and are left out, such as {min(unannotated)}. The "
-            "Bunch's `unannotated` lists them. If they show no object, they can serve as a detector's `background`.",
-            stacklevel=2,
-        )
+    boxes |= {image: [] for image in _without_objects(unannotated, by_image)}
 
     data = _in_order(boxes)
     target = _tables([boxes[image] for image in data])
@@ -142,8 +139,10 @@ def _sources(path: Path, format: str | None, encoding: str | None) -> tuple[Path
         root = folder_of_labels(path)
         return root, files_in(root, [format] if format else list(SUFFIXES)), YoloReader(root, encoding)
     if path.suffix.lower() in YAML_SUFFIXES:
-        root = _existing(folder_of_set(path, encoding))
-        return root, files_in(root, ["yolo"]), YoloReader(root, encoding, description=path)
+        folders = list(map(_existing, folders_of_set(path, encoding)))
+        files = dict.fromkeys(file for folder in folders for file in files_in(folder, ["yolo"]))
+        root = Path(os.path.commonpath(folders))
+        return root, list(files), YoloReader(root, encoding, description=path)
     return path.parent, [path], YoloReader(path.parent, encoding)
 
 
@@ -184,12 +183,14 @@ def _pair(sheets: list[Sheet], finder: ImageFinder, faults: list[Fault]) -> tupl
             cause = f"its image may be {' or '.join(found[:_N_NAMED])}. Move the others, or pass a folder as `images`."
             faults.append(Fault(sheet.source, cause))
         elif sheet.names:
-            name = next(filter(None, sheet.names))
+            name = PureWindowsPath(next(filter(None, sheet.names))).name
             faults.append(Fault(sheet.source, f"found no image {name!r}. If it is elsewhere, pass that as `images`."))
     return by_image, spoken_of
 
 
-def _place(by_image: dict[str, Sheet], frame: Frame | None, faults: list[Fault]) -> dict[str, list[Box]]:
+def _place(
+    by_image: dict[str, Sheet], frame: Frame | None, resized: bool | None, faults: list[Fault]
+) -> dict[str, list[Box]]:
     """Return the boxes of each image in its upright pixels. An image that loses all its shapes is left out."""
     headers: dict[str, Header] = {}
     for image, sheet in by_image.items():
@@ -203,7 +204,7 @@ def _place(by_image: dict[str, Sheet], frame: Frame | None, faults: list[Fault])
     placed = {}
     for (image, header), sheet, drawn_in in zip(headers.items(), sheets, frames, strict=True):
         try:
-            extents = upright_extents(sheet, header, drawn_in)
+            extents = upright_extents(sheet, header, drawn_in, resized)
         except ValueError as error:
             faults.append(Fault(sheet.source, f"for {image}, {cause_of(error)}"))
             continue
@@ -217,6 +218,21 @@ def _place(by_image: dict[str, Sheet], frame: Frame | None, faults: list[Fault])
         if kept or not (sheet.boxes or sheet.faults):
             placed[image] = kept
     return placed
+
+
+def _without_objects(unannotated: set[str], by_image: dict[str, Sheet]) -> set[str]:
+    """Return the images that show nothing. YOLO needs no file for those; elsewhere they may await their labels."""
+    if not unannotated:
+        return set()
+    lacking = f"{len(unannotated)} image(s) have no annotation, such as {min(unannotated)}; see `unannotated`."
+    if any(sheet.source.suffix.lower() != SUFFIXES["yolo"] for sheet in by_image.values()):
+        advice = "They are left out. If they show no object, they can serve as a detector's `background`."
+        warnings.warn(f"{lacking} {advice}", stacklevel=3)
+        return set()
+    if len(unannotated) > len(by_image):
+        advice = "That is most of them. In YOLO they show no object, so move any that still await their labels."
+        warnings.warn(f"{lacking} {advice}", stacklevel=3)
+    return unannotated
 
 
 def _tables(boxes: list[list[Box]]) -> list[pd.DataFrame]:

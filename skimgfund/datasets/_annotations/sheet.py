@@ -8,6 +8,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from skimgfund.datasets._folder import composed
+
 # What a file of the wrong structure raises as it is taken apart.
 MALFORMED = (ValueError, LookupError, TypeError, AttributeError, ArithmeticError)
 
@@ -85,7 +87,7 @@ def is_set(flag: Any) -> bool:
 
 def label_of(name: Any) -> str:
     """Return the name of a class as text."""
-    label = "" if name is None else str(name).strip()
+    label = "" if name is None else composed(str(name).strip())
     if not label:
         raise ValueError("it has no class name")
     return label

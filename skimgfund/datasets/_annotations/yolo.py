@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from skimgfund.datasets._annotations.images import entries_of, twins
 from skimgfund.datasets._annotations.sheet import (
     MALFORMED,
     Box,
@@ -18,10 +19,12 @@ from skimgfund.datasets._annotations.sheet import (
 )
 
 YAML_SUFFIXES = (".yaml", ".yml")
-_NAME_LISTS = ("classes.txt", "*.names", "*.labels")  # of labelImg and Label Studio; darknet and CVAT; Roboflow
+# The first is labelImg's and Label Studio's, the second darknet's and CVAT's, and the third Roboflow's.
+_NAME_LISTS = re.compile(r"classes\.txt|.*\.names|.*\.labels", re.IGNORECASE)
 _LEVELS_UP = 3  # from labels/train/day1 to the top of a set
 _LARGEST_FRACTION = 1.5  # An object may overhang its image. Larger numbers are pixels.
-_LABEL_LINE = re.compile(r"^[ \t]*\d[\d.]*(?:[ \t]+[-+.\d][-+.,\deE]*){4,}\s*$", re.MULTILINE)
+_N_QUOTED = 80  # characters of a line, in a message
+_LABEL_LINE = re.compile(r"^[ \t]*\d[\d.]*(?:[ \t]+[-+.\d][-+.,\deE]*){4,}\s*$")
 
 
 class Classes(NamedTuple):
@@ -43,7 +46,7 @@ class YoloReader:
 
     def read(self, path: Path) -> list[Sheet]:
         """Return the file's one sheet. It is tentative if the text might as well be a note or a list."""
-        if path.name.lower() in _NAME_LISTS:
+        if _NAME_LISTS.fullmatch(path.name):
             return []
         sheet = Sheet(path, [path.stem], is_tentative=True)
         with sheet.reading("the file"):
@@ -66,26 +69,46 @@ class YoloReader:
             if found := self._by_folder[folder]:
                 if any(other.names != found[0].names for other in found):
                     sources = " and ".join(str(each.source) for each in found)
-                    raise ValueError(f"{sources} name the classes differently. Pass the YAML file, or remove the stale")
+                    raise ValueError(f"{sources} name the classes differently. Pass the YAML file, or remove one")
                 return found[0]
         return Classes()
 
     def _classes_in(self, folder: Path) -> list[Classes]:
-        patterns = [f"*{suffix}" for suffix in YAML_SUFFIXES] + list(_NAME_LISTS)
-        paths = [path for pattern in patterns for path in sorted(folder.glob(pattern)) if not path.name.startswith(".")]
-        found = [_read_classes(path, self._encoding) for path in ([self._description] if self._description else paths)]
+        paths = [self._description] if self._description else _name_files(folder)
+        found = [_read_classes(path, self._encoding) for path in paths]
         return [classes for classes in found if classes.names]
 
 
-def folder_of_set(path: Path, encoding: str | None) -> Path:
-    """Return the folder that a YAML file describes: its `path` if that is on this machine, or else its own."""
+def folders_of_set(path: Path, encoding: str | None) -> list[Path]:
+    """Return the folders of labels that a YAML file points to, or its whole set's if it lists images one by one."""
     try:
-        stated = _read_yaml(path, encoding).get("path") or "."
+        content = _read_yaml(path, encoding)
+        stated = path.parent / Path(content.get("path") or ".").expanduser()
+        splits = [content[name] for name in ("train", "val", "test") if content.get(name)]
+        entries = [entry for split in splits for entry in ([split] if isinstance(split, str) else split)]
+        # A set that was copied with its description is nearer than the original.
+        is_near = (path.parent / "labels").is_dir() or not stated.is_dir()
+        top = path.parent if is_near else stated
+        found = [folder for entry in entries if (folder := _folder_meant(entry, top))]
     except MALFORMED as error:
         raise ValueError(f"Cannot read {path}: {cause_of(error)}") from error
-    folder = path.parent / Path(stated).expanduser()
-    # A set that was copied with its description is nearer than the original.
-    return folder if folder.is_dir() and not (path.parent / "labels").is_dir() else path.parent
+    if not found or len(found) < len(entries):
+        return [top]
+    return [next(iter(twins(folder, ["labels"])), folder) if "images" in folder.parts else folder for folder in found]
+
+
+def _folder_meant(entry: str, top: Path) -> Path | None:
+    """Follow as much of a path's end as holds. Roboflow writes ../train/images for train/images."""
+    parts = [part for part in entry.replace("\\", "/").split("/") if part not in ("", "..")]
+    candidates = [*(top.joinpath(*parts[start:]) for start in range(len(parts))), top / entry]
+    return next(filter(Path.is_dir, candidates), None)
+
+
+def _name_files(folder: Path) -> list[Path]:
+    """List the files that may name the classes, with YAML first since it may also describe keypoints."""
+    paths = list(map(Path, entries_of(str(folder))))
+    descriptions = [path for path in paths if path.suffix.lower() in YAML_SUFFIXES]
+    return descriptions + [path for path in paths if _NAME_LISTS.fullmatch(path.name)]
 
 
 def _read_yaml(path: Path, encoding: str | None) -> dict[str, Any]:
@@ -119,7 +142,7 @@ def _box(fields: list[str], classes: Classes) -> Box:
         number, *values = map(float, fields)
     except ValueError:
         raise ValueError(
-            f"expected numbers with decimal points, between spaces; got {' '.join(fields[:5])!r}"
+            f"expected numbers with decimal points, between spaces; got {' '.join(fields)[:_N_QUOTED]!r}"
         ) from None
     if number < 0 or not number.is_integer():
         raise ValueError(f"its class {fields[0]} is not a whole number from 0 up")

@@ -45,7 +45,7 @@ def test_the_image_is_found_from_the_top_the_folder_or_the_file(layout, tmp_path
 
 @pytest.fixture
 def yolo_set(tmp_path):
-    write(tmp_path / "data.yaml", "path: /home/else/pets\ntrain: images/train\nnames: [cat]")
+    write(tmp_path / "data.yaml", "path: /home/else/pets\ntrain: images/train\nval: images/val\nnames: [cat]")
     write(tmp_path / "README.txt", "Exported on 3 May", "utf-16")
     write(tmp_path / "train.txt", "images/train/2.jpg")
     for name in ("train/10", "train/2", "val/2"):
@@ -68,6 +68,22 @@ def test_a_damaged_yolo_file_does_not_make_a_background(text, yolo_set):
     write(yolo_set / "labels/train/3.txt", text, "latin-1")
     with pytest.warns(UserWarning, match=r"3\.txt"):
         assert len(load_annotations(yolo_set, errors="skip").data) == 3
+
+
+@pytest.mark.parametrize("train", ["pets/images/train", "../pets/images/train", r"[C:\old\pets\images\train]"])
+def test_a_description_reads_only_the_folders_that_it_names(train, tmp_path):
+    for name in ("cars", "pets"):
+        write(tmp_path / name / "labels/train/a.txt", YOLO_LINE)
+        image = picture(tmp_path / name / "images/train/a.jpg")
+    found = load_annotations(write(tmp_path / "pets.yaml", f"train: {train}\nval: {train}\ntest:\nnames: [cat]"))
+    assert (found.data.tolist(), found.target_names.tolist()) == ([image], ["cat"])
+
+
+def test_a_yolo_set_that_is_mostly_unlabelled_says_so(yolo_set):
+    for name in "45":
+        picture(yolo_set / f"images/train/{name}.jpg")
+    with pytest.warns(UserWarning, match="3 image.*most of them"):
+        load_annotations(yolo_set / "labels/train")
 
 
 def test_a_missing_image_is_not_taken_from_another_split(yolo_set):
@@ -148,6 +164,6 @@ def test_no_annotations_and_bad_arguments(tmp_path):
         load_annotations(tmp_path)
     with pytest.raises(FileNotFoundError):
         load_annotations(tmp_path / "missing")
-    for name in ("format", "frame", "errors"):
+    for name in ("format", "frame", "resized", "errors"):
         with pytest.raises(ValueError, match=f"{name} must be"):
             load_annotations(tmp_path, **{name: "other"})

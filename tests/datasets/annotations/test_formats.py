@@ -128,7 +128,7 @@ def test_compressed_runs(table_of):
     ("name", "text"),
     [
         ("classes.txt", "yes\r\nno\r\n\r\n"),
-        ("obj.names", "yes\nno"),
+        ("obj.NAMES", "yes\nno"),
         ("_darknet.labels", "yes\nno"),
         ("data.yaml", "nc: 2\nnames: [yes, no]"),
         ("pets.yml", "names:\n  1: no  # not a Boolean\n  0: yes"),
@@ -146,6 +146,11 @@ def test_class_names_that_disagree_are_refused_unless_one_file_is_chosen(table_o
     with pytest.raises(ValueError, match=r"data\.yaml and .*classes\.txt name the classes differently"):
         table_of("a.txt", YOLO_LINE)
     assert load_annotations(description).target_names.tolist() == ["dog"]
+
+
+def test_an_accent_makes_one_class_however_it_is_spelt(table_of):
+    objects = voc_object(name="caf\u00e9") + voc_object(name="cafe\u0301")
+    assert table_of("a.xml", voc(objects=objects))["label"].nunique() == 1
 
 
 def test_keypoints_are_not_taken_for_a_polygon(table_of, tmp_path):

@@ -68,11 +68,22 @@ def test_boxes_follow_a_resized_image(tmp_path):
     assert boxes_in(load_annotations(write(tmp_path / "a.xml", voc())).target[0]) == [[5, 10, 15, 20]]
 
 
-@pytest.mark.parametrize("size", [(60, 80), (80, 50)])
-def test_an_image_of_another_shape_is_refused(size, tmp_path):
-    picture(tmp_path / "a.jpg", size)
-    with pytest.raises(ValueError, match=f"drawn on 80 x 60 pixels, but the image has {size[0]} x {size[1]}"):
-        load_annotations(write(tmp_path / "a.xml", voc()))
+@pytest.mark.parametrize("size", [(60, 80), (80, 50), (40, 30)])
+def test_a_size_that_is_not_of_a_plain_copy_is_asked_about(size, tmp_path):
+    picture(tmp_path / "a.jpg")
+    with pytest.raises(ValueError, match=f"states {size[0]} x {size[1]} pixels, but the image has 80 x 60.*resized"):
+        load_annotations(write(tmp_path / "a.xml", voc(size=size)))
+    assert boxes_in(load_annotations(tmp_path, resized=False).target[0]) == [BOX]
+    stretched = np.multiply(BOX, [60 / size[1], 80 / size[0]] * 2)
+    assert boxes_in(load_annotations(tmp_path, resized=True).target[0])[0] == pytest.approx(stretched)
+
+
+def test_one_overhanging_box_does_not_turn_a_set(tmp_path):
+    seen = photo(tmp_path / "a.jpg", 6)
+    photo(tmp_path / "b.jpg", 6)
+    write(tmp_path / "a.xml", voc(objects=AS_STORED + voc_object((70, 1, 80, 9))))
+    write(tmp_path / "b.xml", voc("b.jpg", voc_object((1, 50, 9, 70))))
+    assert boxes_in(load_annotations(tmp_path).target[0])[0] == seen
 
 
 def test_headers_agree_with_the_pixels(data):
