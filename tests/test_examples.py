@@ -228,7 +228,9 @@ def solve_fisher_lda(textbook, within, between, ratios, train, y_train, test, y_
 
 def test_eigenpatches(run_example):
     found = run_example("lessons/eigenpatches")
-    precision = {name: model.score(found["scenes"], found["boxes"]) for name, model in found["detectors"].items()}
+    precision = {
+        name: model.score(found["scenes"], found["boxes"], iou=0.3) for name, model in found["detectors"].items()
+    }
     assert precision["gradients"] > 0.9 > precision["one template"] > precision["eigenpatches"] + 0.1 > 0.4
     assert found["n_boxes"][0] > found["n_boxes"][1] > found["n_boxes"][2]
     face = found["in_photo"].iloc[0]
