@@ -19,9 +19,9 @@ from benchmarks.copies import RETOUCHES, captioned, compressed
 from benchmarks.harness import data_folder
 from skimgfund._core.collection import single_image
 from skimgfund._core.geometry import center_of, resizing_matrix, similarity_transform, warp
-from skimgfund.retrieval._copy_candidates import find_candidates, glance_at, sketch_all
-from skimgfund.retrieval._copy_check import compare, make_picture
-from skimgfund.retrieval._copy_files import Document
+from skimgfund.retrieval._copies.candidates import find_candidates, glance_at, sketch_all
+from skimgfund.retrieval._copies.check import compare, make_picture
+from skimgfund.retrieval._copies.files import Document
 
 OUTPUT = Path(__file__).parents[1] / "skimgfund" / "retrieval" / "copy_check.npz"
 N_COPIES = 8  # of each photograph

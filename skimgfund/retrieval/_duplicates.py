@@ -12,11 +12,11 @@ from skimgfund._core.files.page import Decoding
 from skimgfund._core.outputs import text_column
 from skimgfund._core.parameters import BOOLEAN, number
 from skimgfund._core.threads import run_tasks, thread_count
-from skimgfund.retrieval._copy_candidates import Sketch, find_candidates, glance_at, sketch_all
-from skimgfund.retrieval._copy_check import SIZE
-from skimgfund.retrieval._copy_files import Document, Documents, find_files
-from skimgfund.retrieval._copy_groups import Group, Member, choose_kept, confirm, form_groups
-from skimgfund.retrieval._copy_judge import Judge
+from skimgfund.retrieval._copies.candidates import Sketch, find_candidates, glance_at, sketch_all
+from skimgfund.retrieval._copies.check import SIZE
+from skimgfund.retrieval._copies.files import Document, Documents, find_files
+from skimgfund.retrieval._copies.groups import Group, Member, choose_kept, confirm, form_groups
+from skimgfund.retrieval._copies.judge import Judge
 
 _DECODING = Decoding(shrink_to=(SIZE // 2, SIZE // 2), keep_alpha=True)
 _COLLECTIONS = ("X", "others")

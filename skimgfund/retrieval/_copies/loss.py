@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from skimgfund._core.filters import resize
-from skimgfund.retrieval._copy_damage import is_no_worse, is_the_earlier, measure_damage
-from skimgfund.retrieval._copy_fit import FLAT, LEVEL, lie_within
-from skimgfund.retrieval._copy_marks import Layers, difference, is_within, refine
+from skimgfund.retrieval._copies.damage import is_no_worse, is_the_earlier, measure_damage
+from skimgfund.retrieval._copies.fit import FLAT, LEVEL, lie_within
+from skimgfund.retrieval._copies.marks import Layers, difference, is_within, refine
 from skimgfund.retrieval._local_features import scaled_shape
 
 # Saving again moves the tones by less than these, and changes the fine detail by less than this share.

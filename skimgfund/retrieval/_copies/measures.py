@@ -79,5 +79,5 @@ class Measures(NamedTuple):
 @cache
 def shipped_network() -> Network:
     """Load the network that `tools/fit_copy_check.py` fitted. Its output is positive for a copy."""
-    with resources.files(__package__).joinpath("copy_check.npz").open("rb") as file, np.load(file) as arrays:
+    with resources.files("skimgfund.retrieval").joinpath("copy_check.npz").open("rb") as file, np.load(file) as arrays:
         return Network(**arrays)

@@ -10,9 +10,9 @@ from skimgfund._core.color import has_color
 from skimgfund._core.filters import float_copy, resize, smooth
 from skimgfund._core.geometry import apply_matrix
 from skimgfund._core.scale import white_of
-from skimgfund.retrieval._copy_check import TILE, luma, white_level
-from skimgfund.retrieval._copy_files import opaque
-from skimgfund.retrieval._copy_fit import (
+from skimgfund.retrieval._copies.check import TILE, luma, white_level
+from skimgfund.retrieval._copies.files import opaque
+from skimgfund.retrieval._copies.fit import (
     BLUR,
     CORNERS,
     FLAT,

@@ -18,7 +18,7 @@ from skimgfund._core.threads import run_tasks
 from skimgfund._kernels.peaks import COL, IMAGE, ROW, SIGMA
 from skimgfund.keypoints import BlobDetector, describe_block
 from skimgfund.registration import find_consensus
-from skimgfund.retrieval._copy_files import Document, opaque
+from skimgfund.retrieval._copies.files import Document, opaque
 from skimgfund.retrieval._inverted_file import InvertedFile
 from skimgfund.retrieval._local_features import Keypoints, encode, mirror, working_gray
 from skimgfund.retrieval._neighbor_graph import find_neighbors

@@ -12,8 +12,8 @@ from tqdm import tqdm
 
 from skimgfund._core.geometry import apply_matrix
 from skimgfund._core.threads import run_tasks
-from skimgfund.retrieval._copy_candidates import Candidate
-from skimgfund.retrieval._copy_judge import RELATIONS, Judge, Link
+from skimgfund.retrieval._copies.candidates import Candidate
+from skimgfund.retrieval._copies.judge import RELATIONS, Judge, Link
 
 # One of two copies lies within the other but for this share, or for the corners that a turn cuts off.
 _LEAST_INSIDE = 0.9

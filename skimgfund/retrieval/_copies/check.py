@@ -16,7 +16,7 @@ from skimgfund._core.filters import resize
 from skimgfund._core.geometry import apply_matrix
 from skimgfund._core.scale import UNIT_HIGH, white_of
 from skimgfund._kernels.pixels import LUMA_WEIGHTS
-from skimgfund.retrieval._copy_fit import (
+from skimgfund.retrieval._copies.fit import (
     CORNERS,
     FLAT,
     LEVEL,
@@ -28,7 +28,7 @@ from skimgfund.retrieval._copy_fit import (
     lie_within,
     shared_blocks,
 )
-from skimgfund.retrieval._copy_measures import Measures, Residue
+from skimgfund.retrieval._copies.measures import Measures, Residue
 from skimgfund.retrieval._local_features import scaled_shape
 
 SIZE = 320  # Images are compared at no more than the area of a square of this side.

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skimgfund.retrieval._copy_check import compare, is_nudged, make_picture, plainly_differ
-from skimgfund.retrieval._copy_files import Document, opaque
-from skimgfund.retrieval._copy_loss import Loss, weigh
-from skimgfund.retrieval._copy_marks import split_layers
+from skimgfund.retrieval._copies.check import compare, is_nudged, make_picture, plainly_differ
+from skimgfund.retrieval._copies.files import Document, opaque
+from skimgfund.retrieval._copies.loss import Loss, weigh
+from skimgfund.retrieval._copies.marks import split_layers
 
 RELATIONS = ("identical", "resaved", "edited")
 # How many images stay decoded, for each thread at their full size, and in all at the size for comparison.

@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy import fft
 
-from skimgfund.retrieval._copy_check import TILE
-from skimgfund.retrieval._copy_fit import LEVEL, lay, lie_within
-from skimgfund.retrieval._copy_marks import Layers
+from skimgfund.retrieval._copies.check import TILE
+from skimgfund.retrieval._copies.fit import LEVEL, lay, lie_within
+from skimgfund.retrieval._copies.marks import Layers
 
 _MOST_TILES = 2**12
 _ZERO = 0.75 * LEVEL  # A coefficient that was zero stays below this when the pixels are rounded.
