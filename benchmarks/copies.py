@@ -79,6 +79,32 @@ def turned(image, random):
     return image.rotate(angle, Image.Resampling.BICUBIC, expand=random.random() < 0.5)
 
 
+def with_noise(image, deviation, random):
+    pixels = np.asarray(image, float)
+    noise = random.normal(0, deviation, pixels.shape[:2] + (1,) * (pixels.ndim - 2))
+    return Image.fromarray((pixels + noise).round().clip(0, 255).astype("u1"))
+
+
+def lamplight(shape, falloff):
+    """From 1, near the top left, to `1 - falloff` in the far corner."""
+    rows, cols = np.indices(shape) / np.reshape(shape, (2, 1, 1))
+    return 1 - falloff * ((rows - 0.3) ** 2 + (cols - 0.3) ** 2)
+
+
+def lit_invoice(number, random, falloff=0.5, noise=3, font_size=18):
+    """A page under a lamp, as a camera on a stand sees it. Only its number tells it from the others."""
+    page = Image.new("L", (850, 1100), 235)
+    items = (f"Item {item}: {37 * item % 90}.00, due in thirty days from the date of this letter" for item in range(30))
+    text = "\n".join([f"Invoice {number}", *items])
+    ImageDraw.Draw(page).multiline_text((85, 90), text, 30, ImageFont.load_default(font_size), spacing=font_size // 2)
+    return compressed(with_noise(page * lamplight((1100, 850), falloff), noise, random), 90)
+
+
+def empty_frame(random, shape=(300, 400), noise=2):
+    """What a camera sees of a bare wall."""
+    return with_noise(220 * lamplight(shape, 1), noise, random)
+
+
 EDITS = {
     "grey": lambda image, random: image.convert("L"),
     "mirrored": lambda image, random: ImageOps.mirror(image),

@@ -1,13 +1,14 @@
 """Finding copies, and choosing which to keep."""
 
 import tempfile
+from pathlib import Path
 
 import numpy as np
 from PIL import Image
 from scipy import fft
 
 import skimgfund as sg
-from benchmarks.copies import EDITS, RETOUCHES, captioned, edited_copies, watermarked
+from benchmarks.copies import EDITS, RETOUCHES, captioned, edited_copies, empty_frame, lit_invoice, watermarked
 from benchmarks.harness import data_folder, duration, megabytes, peak_bytes, seconds
 from skimgfund._core.threads import run_tasks, thread_count
 
@@ -26,37 +27,70 @@ def phash(image):
     return np.packbits(lowest > np.median(lowest)).view(np.uint64)[0]
 
 
-def phash_pairs(paths, n_threads):
-    def of_file(number):
-        with Image.open(paths[number]) as image:
+def phash_pairs(images, n_threads, *, draft=False):
+    def hash_one(number):
+        if isinstance(images[number], np.ndarray):
+            return phash(Image.fromarray(images[number]))
+        with Image.open(images[number]) as image:
+            if draft:
+                image.draft("L", (32, 32))
             return phash(image)
 
-    hashes = np.array(run_tasks(of_file, len(paths), n_threads))
+    hashes = np.array(run_tasks(hash_one, len(images), n_threads))
     return np.argwhere(np.triu(np.bitwise_count(hashes[:, np.newaxis] ^ hashes) <= MOST_BITS, 1))
 
 
-def speed():
-    paths = listed("wang/*.jpg", "holidays/*.jpg", "nonface_scenes/*.jpg", "classes/flowers/*/*.jpg")[:2000]
-    with tempfile.TemporaryDirectory() as folder, Image.open(paths[0]) as image:
-        image.reduce(2).save(f"{folder}/copy.jpg")
-        sg.find_duplicates([*paths[:20], f"{folder}/copy.jpg"])
+def timed(job, images, *, draft=False, target=None):
     calls = [
-        lambda: sg.find_duplicates(paths),
-        lambda: phash_pairs(paths, 1),
-        lambda: phash_pairs(paths, thread_count(-1)),
+        lambda: sg.find_duplicates(images),
+        lambda: phash_pairs(images, 1, draft=draft),
+        lambda: phash_pairs(images, thread_count(-1), draft=draft),
     ]
     ours, *theirs = np.median([list(map(seconds, calls)) for _ in range(3)], axis=0)
     ratio = min(theirs) / ours
-    yield {
-        "Job": f"`find_duplicates`, {len(paths):,} photographs from files",
-        "Peer": "pHash",
+    return {
+        "Job": f"`find_duplicates`, {job}",
+        "Peer": "pHash" + (", decoding at an eighth" if draft else ""),
         "Ours": duration(ours),
         "Theirs": duration(min(theirs)),
         "Their threads": "one" if theirs[0] < theirs[1] else "all",
         "Speed-up": f"{ratio:.2f}x",
-        "Target": f"{TARGET}x" + ("" if ratio >= TARGET else " **missed**"),
+        "Target": "" if target is None else f"{target}x" + ("" if ratio >= target else " **missed**"),
         "Our peak memory": megabytes(peak_bytes(calls[0])),
     }
+
+
+def halved(paths, folder):
+    """Save a copy of each file at half its size."""
+    copies = [f"{folder}/half of {Path(path).name}" for path in paths]
+    for path, copy in zip(paths, copies, strict=True):
+        with Image.open(path) as image:
+            image.reduce(2).save(copy)
+    return copies
+
+
+def mosaics(paths, folder):
+    """Save large photographs with detail at every scale: 2,560 x 1,920, from 64 small ones each."""
+    names = []
+    for start in range(0, len(paths), 64):
+        tiles = np.array([Image.open(path).convert("RGB").resize((320, 240)) for path in paths[start : start + 64]])
+        names.append(f"{folder}/mosaic {start}.jpg")
+        Image.fromarray(np.vstack([np.hstack(row) for row in np.split(tiles, 8)])).save(names[-1])
+    return names
+
+
+def speed():
+    paths = listed("wang/*.jpg", "holidays/*.jpg", "nonface_scenes/*.jpg", "classes/flowers/*/*.jpg")[:2000]
+    with tempfile.TemporaryDirectory() as folder:
+        few = paths[:900:10] + halved(paths[:900:90], folder)
+        large = mosaics(paths[:448], folder) + listed("phone/*.jpg")
+        sg.find_duplicates(few)
+        yield timed(f"{len(paths):,} photographs from files", paths, target=TARGET)
+        yield timed("500 of them as arrays", [sg.read_image(path) for path in paths[::4]])
+        yield timed("100 files, 10 of them copies", few)
+        yield timed("the same as arrays", [sg.read_image(path) for path in few])
+        yield timed(f"{len(large)} files of 5 MP", large, draft=True)
+        yield timed("the same and a copy of one", large + halved(large[:1], folder), draft=True)
 
 
 def copies_found():
@@ -83,14 +117,36 @@ def copies_found():
     yield {"Those copies": len(images), "Wrong groups": n_mixed, "Originals let go": is_spare[:, 0].sum()}
 
 
+def copies_of_other_kinds():
+    """Search each picture with its copies. None of these sets guided anything."""
+    edits = EDITS | RETOUCHES
+    for name, pattern in {"classes/flowers": "*/*", "classes/steel": "*/*", "lfw": "*/*", "blood": "*.jpg"}.items():
+        paths = listed(f"{name}/{pattern}")
+        paths = paths[:: len(paths) // 8][:8]
+        groups = np.array([sg.duplicate_groups(edited_copies(path, seed, edits)) for seed, path in enumerate(paths)])
+        is_found = groups[:, 1:] == groups[:, :1]
+        hardest = is_found.mean(axis=0).argmin()
+        yield {
+            "All kinds of copy of 8 pictures of": f"`{name}`",
+            "Found": f"{is_found.mean():.0%}",
+            "Least found": "" if is_found.all() else f"{list(edits)[hardest]}, {is_found[:, hardest].mean():.0%}",
+        }
+
+
 def wrong_groups():
     photos = [Image.fromarray(sg.read_image(path)) for path in listed("bsds/*.jpg")]
+    random = np.random.default_rng(0)
     distinct = {
         "`holidays`": listed("holidays/*.jpg"),
         "`orl`": listed("orl/*/*"),
         "`defects`": listed(*(f"defects/*/{part}/*" for part in ("train", "good", "bad"))),
         "`bsds` with one watermark": list(map(watermarked, photos)),
         "`bsds` with one caption": [captioned(photo, np.random.default_rng(0)) for photo in photos],
+        "invoices under a lamp": [lit_invoice(2040 + number, random) for number in range(10)],
+        "frames of a bare wall": [empty_frame(random) for _ in range(20)],
+        "`classes/flowers`": listed("classes/flowers/*/*"),
+        "`classes/steel`": listed("classes/steel/*/*"),
+        "`blood`": listed("blood/*.jpg"),
     }
     for name, collection in distinct.items():
         table = sg.find_duplicates(collection)
@@ -105,4 +161,5 @@ def wrong_groups():
 
 def quality():
     yield from copies_found()
+    yield from copies_of_other_kinds()
     yield from wrong_groups()

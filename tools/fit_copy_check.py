@@ -2,9 +2,9 @@
 
     python -m tools.fit_copy_check
 
-Copies are made by editing photographs of `wang`, and some of `orl`, `holidays` and `defects`. Second photographs are
-the closest pairs among the first 20 people of `orl`, the first 340 of `holidays` and 50 bottles, and imitations with
-their own noise and a small movement. Nothing of `bsds` is used, nor the rest of those sets.
+Copies are made by editing photographs of `wang`, some of `orl`, `holidays` and `defects`, and drawn pages. Second
+photographs are the closest pairs among the first 20 people of `orl`, the first 340 of `holidays` and 50 bottles, and
+imitations with their own noise and a small movement. Nothing of `bsds` is used, nor the rest of those sets.
 """
 
 import io
@@ -15,19 +15,23 @@ from PIL import Image, ImageEnhance, ImageFilter
 from scipy import ndimage
 from sklearn.neural_network import MLPClassifier
 
-from benchmarks.copies import RETOUCHES, captioned, compressed
+from benchmarks.copies import RETOUCHES, captioned, compressed, lit_invoice, with_noise
 from benchmarks.harness import data_folder
 from skimgfund._core.collection import single_image
 from skimgfund._core.geometry import center_of, resizing_matrix, similarity_transform, warp
-from skimgfund.retrieval._copies.candidates import find_candidates, glance_at, sketch_all
+from skimgfund.retrieval._copies.candidates import find_candidates
 from skimgfund.retrieval._copies.check import compare, make_picture
 from skimgfund.retrieval._copies.files import Document
+from skimgfund.retrieval._copies.sketch import make_sketch
 
 OUTPUT = Path(__file__).parents[1] / "skimgfund" / "retrieval" / "copy_check.npz"
 N_COPIES = 8  # of each photograph
+N_PAGES = 14
 N_IMITATIONS = 3
 N_VARIANTS = 8  # of each close pair
 CLOSE = 0.13  # the mismatch of a pair that is worth varying
+LOOSELY = 5  # the tolerance with which close pairs are looked for
+N_NETWORKS = 5
 N_UNITS = 12
 WEIGHT_DECAY = 0.3
 LEAST_ODDS = 1.0  # as a logarithm; a wrong group costs more than a missed copy
@@ -55,6 +59,7 @@ def retouched(image, random):
         *RETOUCHES.values(),
         captioned,
         lambda image, _: image.convert("L").convert("RGB"),
+        lambda image, random: with_noise(image, random.uniform(1, 6), random),
         lambda image, random: ImageEnhance.Brightness(image).enhance(random.uniform(0.6, 1.5)),
         lambda image, random: ImageEnhance.Sharpness(image).enhance(random.uniform(1.5, 4)),
         lambda image, random: image.filter(ImageFilter.UnsharpMask(random.uniform(1, 3))),
@@ -117,10 +122,16 @@ def examples(random):
         small = resized(image, min(random.uniform(100, 220) / min(image.size), 1))
         for _ in range(N_IMITATIONS):
             yield compare(*map(picture, imitated(small, random)), np.eye(3)), False
+    # Small print beats against the pixels when it is resized, which looks like a movement.
+    for number in range(N_PAGES):
+        page = lit_invoice(number, random, random.uniform(0, 0.8), random.uniform(0, 10), int(random.integers(12, 22)))
+        for _ in range(N_COPIES // 2):
+            copy = compressed(resized(page, random.uniform(0.3, 0.9), random.choice([2, 3, 4])), 90)
+            yield compare(picture(page), picture(copy), np.eye(3)), True
     for paths in (faces, holidays, bottles):
         pages = ([single_image(path, "relative")] for path in paths)
-        sketches = sketch_all([glance_at(Document(each, each)) for each in pages], 1)
-        for first, second, matrix in find_candidates(dict(enumerate(sketches)), 1):
+        sketches = [make_sketch(Document(each, each)) for each in pages]
+        for first, second, matrix in find_candidates(dict(enumerate(sketches)), LOOSELY, 1):
             original = picture(paths[first])
             found = compare(original, picture(paths[second]), matrix)
             yield found, False
@@ -134,9 +145,17 @@ def examples(random):
 def fit(residues, labels):
     features = np.array([residue.features() for residue in residues], float)
     mean = features.mean(axis=0)
-    model = MLPClassifier((N_UNITS,), solver="lbfgs", alpha=WEIGHT_DECAY, max_iter=3000, random_state=0)
-    model.fit(features - mean, labels)
-    (weights, output_weights), (biases, (offset,)) = model.coefs_, model.intercepts_
+    models = [
+        MLPClassifier((N_UNITS,), solver="lbfgs", alpha=WEIGHT_DECAY, max_iter=3000, random_state=seed)
+        for seed in range(N_NETWORKS)
+    ]
+    for model in models:
+        model.fit(features - mean, labels)
+    # Their mean is one wider network, and depends less on where each fit began.
+    weights = np.hstack([model.coefs_[0] for model in models])
+    biases = np.hstack([model.intercepts_[0] for model in models])
+    output_weights = np.vstack([model.coefs_[1] for model in models]) / N_NETWORKS
+    offset = np.mean([model.intercepts_[1] for model in models])
     # A last unit that is always 1 carries the output's offset.
     arrays = {
         "weights": np.vstack([weights.T, np.zeros(len(mean))]),

@@ -12,15 +12,20 @@ from skimgfund._core.files.page import Decoding
 from skimgfund._core.outputs import text_column
 from skimgfund._core.parameters import BOOLEAN, number
 from skimgfund._core.threads import run_tasks, thread_count
-from skimgfund.retrieval._copies.candidates import Sketch, find_candidates, glance_at, sketch_all
+from skimgfund.retrieval._copies.candidates import find_candidates
 from skimgfund.retrieval._copies.check import SIZE
 from skimgfund.retrieval._copies.files import Document, Documents, find_files
 from skimgfund.retrieval._copies.groups import Group, Member, choose_kept, confirm, form_groups
 from skimgfund.retrieval._copies.judge import Judge
+from skimgfund.retrieval._copies.sketch import Sketch, make_sketch
 
 _DECODING = Decoding(shrink_to=(SIZE // 2, SIZE // 2), keep_alpha=True)
 _COLLECTIONS = ("X", "others")
 _NAMED_FILES = 5  # in a warning
+
+
+def _as_read(block: list[Any], n_threads: int) -> list[Any]:
+    return block
 
 
 class _Search:
@@ -32,14 +37,15 @@ class _Search:
         number(0, 10, exclude=(0,)).check("tolerance", tolerance)
         BOOLEAN.check("skip_unreadable", skip_unreadable)
         items = [batch_of(each, "relative", n_jobs, verbose).images.items for each in collections]
-        options: dict[str, Any] = {"decoding": _DECODING, "skip_unreadable": skip_unreadable, "reduce": glance_at}
+        options: dict[str, Any] = {"decoding": _DECODING, "skip_unreadable": skip_unreadable, "reduce": make_sketch}
         parts = [Documents(each, "relative", **options) for each in items]
         self.places = [(side, position) for side, part in enumerate(parts) for position in range(len(part))]
         self.paths = [parts[side].path(position) for side, position in self.places]
         self.files = find_files(self.paths)
         self.n_threads = thread_count(n_jobs)
 
-        blocks = [block for part in parts for _, block in Batch(part, n_jobs, verbose).gather(sketch_all)]
+        with serial_blas():
+            blocks = [block for part in parts for _, block in Batch(part, n_jobs, verbose).gather(_as_read)]
         results = [result for block in blocks for result in block]
         self.errors = {image: result for image, result in enumerate(results) if isinstance(result, str)}
         self.sketches = {
@@ -54,7 +60,7 @@ class _Search:
 
         covers = {image: sketch.cover for image, sketch in self.sketches.items()}
         self.judge = Judge(read, covers, tolerance, self.n_threads)
-        candidates = find_candidates(self.sketches, self.n_threads)
+        candidates = find_candidates(self.sketches, tolerance, self.n_threads)
         with serial_blas():
             self.groups = form_groups(confirm(candidates, self.judge, self.n_threads, bool(verbose)), self.judge)
 

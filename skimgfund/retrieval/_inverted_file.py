@@ -65,14 +65,14 @@ class InvertedFile:
         _merge(self._entries(), read_only(self.starts), new, words, joined, starts[:-1].copy())
         return InvertedFile(starts, *joined, appended(self.counts, counts))
 
-    def votes(self, query: Keypoints, excluded: int = -1) -> np.ndarray:
+    def votes(self, query: Keypoints) -> np.ndarray:
         """Return each image's votes from a query, as a share of what an exact copy could get."""
         n_images = len(self.counts)
         tallies = np.zeros((n_images, _ROTATION_BINS), np.float32)
         work = _Workspace(np.zeros(n_images, np.float32), np.empty(n_images, np.uint8), np.empty(n_images, np.int32))
         words = _words(query.choices, _RANKS)
         starts = read_only(self.starts)
-        _vote(words, read_only(query.signatures), _turns(query), self._entries(), starts, excluded, work, tallies)
+        _vote(words, read_only(query.signatures), _turns(query), self._entries(), starts, work, tallies)
         most = np.maximum.reduce(list(tallies.T))  # Several times quicker than a maximum along so short an axis.
         return most / np.sqrt(np.maximum(self.counts * len(words), 1))
 
@@ -131,7 +131,6 @@ def _vote(
     turns: np.ndarray,
     entries: _Entries,
     starts: np.ndarray,
-    excluded: int,
     work: _Workspace,
     tallies: np.ndarray,
 ) -> None:
@@ -155,7 +154,7 @@ def _vote(
                 if bits > _FARTHEST_VOTE:
                     continue
                 image = entries.images[entry]
-                if image == excluded or _VOTES[bits] <= work.best[image]:
+                if _VOTES[bits] <= work.best[image]:
                     continue
                 if work.best[image] == 0:
                     work.voted[n_voted] = image

@@ -16,7 +16,6 @@ _SMALL_SIZE = 180  # An image smaller than a square of this side has too few key
 _MOST_ENLARGEMENT = 2.0  # though beyond this no more appear.
 # Faint and overlapping blobs match as well as others, so their number is limited and nothing else.
 _BLOBS: dict[str, Any] = {"keep": "extrema", "min_sigma": 1.2, "threshold": 0.01, "overlap": 1.0}
-_DESCRIPTOR_SHAPE = (4, 4, 8)  # cells across the keypoint's direction, cells along it, and directions of gradient
 
 
 class Keypoints(NamedTuple):
@@ -52,11 +51,3 @@ def encode(frames: np.ndarray, descriptors: np.ndarray, vocabulary: Vocabulary) 
     """Make keypoints compact."""
     choices, signatures = vocabulary.encode(descriptors)
     return Keypoints(frames.astype(np.float16), signatures, choices)
-
-
-def mirror(frames: np.ndarray, descriptors: np.ndarray, width: int) -> tuple[np.ndarray, np.ndarray]:
-    """Return what `describe_gray` would give for the image with left and right exchanged."""
-    rows, cols, sigmas, turns = frames.T
-    n_directions = _DESCRIPTOR_SHAPE[2]
-    cells = descriptors.reshape(-1, *_DESCRIPTOR_SHAPE)[:, ::-1, :, -np.arange(n_directions) % n_directions]
-    return np.column_stack([rows, width - 1 - cols, sigmas, (0.5 - turns) % 1]), cells.reshape(descriptors.shape)

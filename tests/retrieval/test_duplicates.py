@@ -11,7 +11,17 @@ from scipy import ndimage
 from skimage import data as samples
 
 import skimgfund as sg
-from benchmarks.copies import EDITS, RETOUCHES, captioned, compressed, edited_copies, watermarked
+from benchmarks.copies import (
+    EDITS,
+    RETOUCHES,
+    captioned,
+    compressed,
+    edited_copies,
+    empty_frame,
+    lit_invoice,
+    watermarked,
+    with_noise,
+)
 
 PHOTOS = [
     Image.fromarray(photo).convert("RGB").resize((400, 300))
@@ -47,6 +57,8 @@ def test_exact_copies_are_found_however_plain_or_small():
     ramp = np.linspace(0, 1, 200) * np.ones((100, 1))
     speck = np.eye(3)
     assert groups([ramp, speck, ramp**2, ramp.copy(), speck.copy(), np.eye(2)]) == [[0, 3], [1, 4]]
+    line = np.random.default_rng(0).random((1, 500))
+    assert groups([line, line.T.copy()[:300], line.copy()]) == [[0, 2]]
     assert groups([PHOTOS[2].reduce(4)] * 40) == [list(range(40))]
 
 
@@ -71,6 +83,32 @@ def test_pages_that_differ_in_one_figure_are_not_copies():
     lines = [f"Item {number} of the order costs {37 * number % 90}.00 in all" for number in range(19)]
     pages = [page([*lines, f"Total: {total}"]) for total in ("1,250.00", "1,850.00")]
     assert groups([*pages, compressed(pages[0], 70)]) == [[0, 2]]
+
+
+@pytest.mark.parametrize(("falloff", "noise"), [(0.5, 0), (0.8, 3)])
+def test_pages_under_a_lamp_that_differ_in_one_figure_are_not_copies(falloff, noise):
+    pages = [lit_invoice(number, np.random.default_rng(0), falloff, noise) for number in (2041, 2047)]
+    assert groups([*pages, compressed(pages[0], 70), pages[1].reduce(2)]) == [[0, 2], [1, 3]]
+
+
+@pytest.mark.parametrize("shape", [(100, 130), (300, 400), (900, 1200)])
+def test_frames_that_share_only_their_lighting_are_not_copies(shape):
+    random = np.random.default_rng(0)
+    frames = [empty_frame(random, shape) for _ in range(3)]
+    assert groups([*frames, compressed(frames[0], 95), frames[1].reduce(2)]) in ([[0, 3]], [[0, 3], [1, 4]])
+
+
+def test_two_exposures_of_a_still_scene_are_not_copies():
+    random = np.random.default_rng(0)
+    shots = [with_noise(PHOTOS[1].resize((1200, 900)), 2, random) for _ in range(2)]
+    assert groups(shots) == []
+    assert groups([compressed(shots[0], 60), compressed(shots[0], 85)]) == [[0, 1]]
+
+
+@pytest.mark.parametrize("edit", ["turned by 3 to 45 degrees", "colour x 1.6", "words across the middle"])
+def test_a_star_field_is_a_photograph(edit):
+    stars = Image.fromarray(samples.hubble_deep_field()[:500, :600])
+    assert groups([stars, compressed((EDITS | RETOUCHES)[edit](stars, np.random.default_rng(0)), 90)]) == [[0, 1]]
 
 
 def test_a_band_of_words_is_a_caption_only_on_a_photograph():

@@ -92,23 +92,15 @@ def test_encoding_equals_the_naive_reference():
     assert_array_equal(np.unpackbits(signatures.view(np.uint8), axis=1), projections[:, 48:] > 0)
 
 
-def test_mirrored_keypoints_are_those_of_the_mirrored_image():
-    gray = _local_features.working_gray(PHOTOS[0], 200, 1)
-    actual = _local_features.mirror(*_local_features.describe_gray(gray, 30, 1), gray.shape[1])
-    expected = _local_features.describe_gray(gray[:, ::-1].copy(), 30, 1)
-    for ours, theirs in zip(actual, expected, strict=True):
-        assert_allclose(ours, theirs, atol=5e-3)
-
-
-@given(counts=st.lists(st.integers(0, 12), min_size=2, max_size=6), n_query=st.integers(0, 12), excluded=st.booleans())
-def test_votes_equal_the_naive_reference(counts, n_query, excluded):
+@given(counts=st.lists(st.integers(0, 12), min_size=2, max_size=6), n_query=st.integers(0, 12))
+def test_votes_equal_the_naive_reference(counts, n_query):
     random = np.random.default_rng(sum(counts))
     images = [random_keypoints(random, count) for count in counts]
     query = random_keypoints(random, n_query)
     tallies = np.zeros((len(images), 8))
     for frame, signature, choices in zip(*query, strict=True):
         votes = {}
-        for number, image in list(enumerate(images))[excluded:]:
+        for number, image in enumerate(images):
             bits = differing_bits(signature[np.newaxis], image.signatures)[0]
             is_listed = np.isin(image.choices[:, 0, 0], choices[0]) & np.isin(image.choices[:, 1, 0], choices[1])
             weights = np.exp(-((bits / 22) ** 2)) * (is_listed & (bits <= 44))
@@ -122,7 +114,7 @@ def test_votes_equal_the_naive_reference(counts, n_query, excluded):
             tallies[number] += nearness * vote * np.sqrt(vote / sum(each for each, _ in votes.values()))
     file = _inverted_file.InvertedFile.empty().extended(images[:1]).extended(images[1:])
     expected = tallies.max(axis=1) / np.sqrt(np.maximum(np.multiply(counts, n_query), 1))
-    assert_allclose(file.votes(query, excluded=0 if excluded else -1), expected, atol=1e-6)
+    assert_allclose(file.votes(query), expected, atol=1e-6)
 
 
 @pytest.mark.parametrize(("n_entries", "voted"), [(999, [1, 1]), (1000, [1, 0]), (3000, [0, 1])])

@@ -13,16 +13,16 @@ from scipy import ndimage
 
 from skimgfund._core.color import has_color
 from skimgfund._core.filters import resize
-from skimgfund._core.geometry import apply_matrix
 from skimgfund._core.scale import UNIT_HIGH, white_of
 from skimgfund._kernels.pixels import LUMA_WEIGHTS
+from skimgfund.retrieval._copies.drawings import is_drawing
 from skimgfund.retrieval._copies.fit import (
-    CORNERS,
     FLAT,
     LEVEL,
     Blocks,
     Fit,
     blurred_planes,
+    correlate,
     fit_edit,
     lay,
     lie_within,
@@ -38,6 +38,7 @@ _LEAST_TEXTURED_BLOCKS = 4
 # No edit is fitted below these correlations: in the median block that has texture in both, and in either.
 _ALIKE = 0.85
 _ALIKE_IN_EITHER = 0.7
+_ALIKE_IN_DETAIL = 0.7  # nor is an edit accepted below this one, over all the blocks that agree
 # A block has changed if its error passes this share of its contrast, and this multiple of what is usual.
 _CHANGED = 0.35
 _TIMES_USUAL = 4
@@ -45,13 +46,7 @@ _MIDDLE = (0.25, 0.4)  # of the height and the width, from the centre. Captions 
 _THUMBNAIL = (64, 64)
 _GLIMPSE = (20, 20)
 _SAME_AT_A_GLIMPSE = 8 * LEVEL
-_WHOLE = 0.12  # pixels; several times the error of a fitted shift
-_NUDGE = 3  # pixels by which the corners may also turn or spread
 _LEAST_CHROMA = 0.01
-# A page or a drawing has this share of its pixels in a few of its tones.
-_DRAWING_SHARE = 0.7
-_FEW_TONES = 4
-_N_TONES = 64
 
 
 class Picture(NamedTuple):
@@ -99,12 +94,11 @@ def make_picture(image: np.ndarray) -> Picture:
     contrast = min(2 * float(np.ptp(channels)), white_level(image)) or 1
     channels /= contrast
     step = math.ceil(2 * shrinking)  # Averaging would turn ink and paper into greys.
-    counts, _ = np.histogram(luma(image[::step, ::step].astype(np.float32)), _N_TONES)
-    is_drawing = np.sort(counts)[-_FEW_TONES:].sum() >= _DRAWING_SHARE * counts.sum()
+    samples = luma(image[::step, ::step].astype(np.float32))[..., 0]
     blockiness = _blockiness(image[::step]) / max(shrinking, 1) ** 2
     gray = luma(channels)
     thumbnail = resize(gray[np.newaxis], _THUMBNAIL, "bilinear")[0] * contrast
-    return Picture(gray, channels, image.shape[:2], thumbnail, bool(is_drawing), blockiness)
+    return Picture(gray, channels, image.shape[:2], thumbnail, is_drawing(samples), blockiness)
 
 
 def _blockiness(rows: np.ndarray) -> float:
@@ -122,17 +116,6 @@ def compare(first: Picture, second: Picture, matrix: np.ndarray) -> Comparison |
     return found and Comparison(found.measures, np.linalg.inv(found.matrix))
 
 
-def is_nudged(first: Picture, second: Picture, matrix: np.ndarray) -> bool:
-    """Tell whether two frames of one size lie a fraction of a pixel apart, as a camera moves and a crop does not."""
-    if first.shape != second.shape:
-        return False
-    shifts = (apply_matrix(matrix, CORNERS) - CORNERS) * first.shape
-    shift = shifts.mean(axis=0)
-    pixel = first.shape[0] / len(first.gray)  # at the size for comparison
-    is_shifted = np.abs(shifts - shift).max() < _NUDGE * pixel
-    return bool(is_shifted and np.abs(shift - np.rint(shift)).max() > _WHOLE * pixel)
-
-
 def plainly_differ(first: Picture, second: Picture, matrix: np.ndarray) -> bool:
     """Tell quickly, from thumbnails, whether the tones differ anywhere in the part that two pictures share."""
     places = (np.moveaxis(np.indices(_GLIMPSE), 0, 2) + 0.5) / _GLIMPSE - 0.5
@@ -148,23 +131,21 @@ def _compare(coarse: Picture, fine: Picture, matrix: np.ndarray) -> Comparison |
     blocks = shared_blocks(shape, matrix)
     if len(blocks.cells) < _LEAST_TEXTURED_BLOCKS:
         return None
-    laid = lay(fine.gray, matrix, shape)
+    laid_channels = lay(fine.channels, matrix, shape)
+    laid = luma(laid_channels)
     ours = blurred_planes(coarse.gray)[0]
     theirs = blurred_planes(laid)[0]
-    samples = np.array([blocks.sample(ours), blocks.sample(theirs)])
-    samples -= samples.mean(axis=2, keepdims=True)
-    contrasts = np.sqrt(np.mean(samples**2, axis=2))
+    correlations, contrasts = correlate(blocks, ours, theirs)
     is_textured = contrasts.min(axis=0) > FLAT
     if is_textured.sum() < _LEAST_TEXTURED_BLOCKS:
         return None
-    correlations = np.mean(samples[0] * samples[1], axis=1) / (contrasts.prod(axis=0) + 1e-12)
     # Two pictures with one watermark are alike wherever both have texture, if one is otherwise plain.
     in_either = is_textured | (contrasts.max(axis=0) > 2 * FLAT)
     if np.median(correlations[is_textured]) < _ALIKE or np.median(correlations[in_either]) < _ALIKE_IN_EITHER:
         return None
 
     our_channels = blurred_planes(coarse.channels)
-    their_channels = blurred_planes(lay(fine.channels, matrix, shape))
+    their_channels = blurred_planes(laid_channels)
     # What an edit clips or makes grey cannot be brought back, so either may have to be the source.
     fit = forward = fit_edit(blocks, ours, theirs, their_channels)
     if np.median(np.abs(forward.retouching)) > LEVEL / 4 or np.median(np.abs(forward.residuals)) > LEVEL / 4:
@@ -176,6 +157,8 @@ def _compare(coarse: Picture, fine: Picture, matrix: np.ndarray) -> Comparison |
     is_same = errors <= max(_CHANGED, _TIMES_USUAL * np.median(errors))
     is_judged = is_textured & is_same
     if is_judged.sum() < _LEAST_TEXTURED_BLOCKS:
+        return None
+    if _shared_detail(blocks, is_judged, ours, theirs) < _ALIKE_IN_DETAIL:
         return None
     grains = np.array([blocks.sample(coarse.gray[..., 0] - ours), blocks.sample(laid[..., 0] - theirs)])
     flow, flow_score = _flow(fit, blocks, is_same)
@@ -194,6 +177,15 @@ def _compare(coarse: Picture, fine: Picture, matrix: np.ndarray) -> Comparison |
     hue = _hue_difference(blocks.sample(our_channels)[:, is_same], blocks.sample(their_channels)[:, is_same])
     measures = Measures(residue, float(np.mean(~is_same)), *_changes_in_the_middle(fit, blocks, ~is_same), hue)
     return Comparison(measures, matrix @ move)
+
+
+def _shared_detail(blocks: Blocks, is_used: np.ndarray, ours: np.ndarray, theirs: np.ndarray) -> float:
+    """Correlate what blocks of two planes show beyond smooth shading, which one lamp or lens gives to any picture."""
+    rows, cols = np.divmod(blocks.pixels[0] - blocks.pixels[0, 0], blocks.shape[1])
+    shadings = np.array([np.ones(len(rows)), rows, cols, rows * rows, rows * cols, cols * cols])
+    samples = np.array([blocks.sample(ours)[is_used], blocks.sample(theirs)[is_used]])
+    first, second = samples - samples @ np.linalg.pinv(shadings) @ shadings
+    return float(np.sum(first * second) / (np.linalg.norm(first) * np.linalg.norm(second) or 1))
 
 
 def _flow(fit: Fit, blocks: Blocks, is_used: np.ndarray) -> tuple[float, float]:
@@ -215,11 +207,10 @@ def _flow(fit: Fit, blocks: Blocks, is_used: np.ndarray) -> tuple[float, float]:
 def _own_grain(grains: np.ndarray) -> float:
     """Return how much of the finest detail (2, n_blocks, n_samples) each has that the other lacks, in the plainer half.
 
-    Two exposures each have their own noise. A copy has the original's, or less.
+    Two exposures each have their own noise. A copy has the original's, or less, or noise on top of that.
     """
     powers = np.mean(grains**2, axis=2)
-    shared = np.mean(grains[0] * grains[1], axis=1).clip(0)
-    own = powers.min(axis=0) * (1 - shared**2 / (powers.prod(axis=0) + 1e-20))
+    own = powers.min(axis=0) - np.mean(grains[0] * grains[1], axis=1)
     is_plain = powers.sum(axis=0) <= np.median(powers.sum(axis=0))
     return math.sqrt(max(np.median(own[is_plain]), 0))
 

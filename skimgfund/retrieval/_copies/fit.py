@@ -83,6 +83,14 @@ def shared_blocks(shape: tuple[int, ...], matrix: np.ndarray) -> Blocks:
     return Blocks(shape[:2], cells[is_shared], (corners[is_shared] @ (size[1], 1))[:, np.newaxis] + offsets)
 
 
+def correlate(blocks: Blocks, ours: np.ndarray, theirs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the correlation (n,) of two planes in each block, and their contrasts (2, n) there."""
+    samples = np.array([blocks.sample(ours), blocks.sample(theirs)])
+    samples -= samples.mean(axis=2, keepdims=True)
+    contrasts = np.sqrt(np.mean(samples**2, axis=2))
+    return np.mean(samples[0] * samples[1], axis=1) / (contrasts.prod(axis=0) + 1e-12), contrasts
+
+
 def fit_edit(blocks: Blocks, target: np.ndarray, source: np.ndarray, channels: np.ndarray) -> Fit:
     """Explain the blurred luma `target` by the blurred luma `source` and its `channels` (C, H, W), in one frame.
 

@@ -21,6 +21,7 @@ _LEAST_INSIDE_IF_TURNED = 0.6
 _TURNED = 0.02  # the sine of the least angle that counts as a turn, and not as a tilt of the camera
 _LEAST_OF_THE_LARGER = 0.2
 _LEAST_IN_COMMON = 0.03  # of a group's first image; crops to 40% of the area always share 7%
+_REDUCED = 2  # times fewer pixels
 _MOST_RIVALS = 12  # A member is compared with this many others at most, so a large group takes linear time.
 
 # Points spread evenly over an image that is taken for a single pixel.
@@ -81,15 +82,18 @@ def confirm(candidates: list[Candidate], judge: Judge, n_threads: int, verbose: 
     for (first, second), link in zip(pairs, found, strict=True):
         if link is not None:
             links[first][second] = link
-            links[second][first] = link._replace(matrix=np.linalg.inv(link.matrix))
+            links[second][first] = link.reversed()
     return links
 
 
 def form_groups(links: Links, judge: Judge) -> list[Group]:
     """Gather linked images into groups, each around the one that is nearest to the original."""
 
-    def plainness(image: int) -> tuple[int, int, int]:
-        return sum(not link.is_overlaid for link in links[image].values()), len(links[image]), -image
+    def plainness(image: int) -> tuple[bool, int, int, int]:
+        plain = [link for link in links[image].values() if not link.is_overlaid]
+        # A thumbnail may match two pictures that differ, and would join them if it led.
+        is_finest = all(link.enlargement < _REDUCED for link in plain)
+        return is_finest, len(plain), len(links[image]), -image
 
     taken: set[int] = set()
     roots = sorted(links, key=plainness, reverse=True)

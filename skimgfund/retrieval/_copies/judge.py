@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skimgfund.retrieval._copies.check import compare, is_nudged, make_picture, plainly_differ
+from skimgfund.retrieval._copies.check import compare, make_picture, plainly_differ
+from skimgfund.retrieval._copies.exposures import flips_of, have_own_noise, is_nudged
 from skimgfund.retrieval._copies.files import Document, opaque
 from skimgfund.retrieval._copies.loss import Loss, weigh
 from skimgfund.retrieval._copies.marks import split_layers
@@ -25,6 +26,11 @@ class Link(NamedTuple):
     matrix: np.ndarray  # from the first to the second
     mismatch: float
     is_overlaid: bool  # whether one has something on top
+    enlargement: float  # how many pixels of the second, as it was decoded, show one of the first
+
+    def reversed(self) -> "Link":
+        """Return the same from the second image to the first."""
+        return self._replace(matrix=np.linalg.inv(self.matrix), enlargement=1 / self.enlargement)
 
 
 class Judge:
@@ -43,22 +49,24 @@ class Judge:
 
     def shape(self, image: int) -> tuple[int, int]:
         """Return an image's height and width."""
-        height, width, _ = self._document(image).pages[self._covers[image]].shape
+        height, width, _ = self._cover(image).shape
         return height, width
 
     def link(self, first: int, second: int, matrices: list[np.ndarray]) -> Link | None:
         """Tell whether two images come from one picture, under any of the matrices."""
         ours, theirs = self._picture(first), self._picture(second)
-        link = Link(np.eye(3), 0.0, False) if np.array_equal(ours.channels, theirs.channels) else None
+        link = Link(np.eye(3), 0.0, False, 1.0) if np.array_equal(ours.channels, theirs.channels) else None
         for matrix in matrices if link is None else []:
             found = compare(ours, theirs, matrix)
-            if found and found.measures.fit_an_edit(self._tolerance) and not is_nudged(ours, theirs, found.matrix):
-                link = Link(found.matrix, found.measures.residue.mismatch, found.measures.is_overlaid())
+            fits = found and found.measures.fit_an_edit(self._tolerance)
+            if found and fits and not self._are_two_shots(first, second, matrix, found.matrix):
+                enlargement = abs(np.linalg.det(found.matrix)) * np.prod(theirs.shape) / np.prod(ours.shape)
+                link = Link(found.matrix, found.measures.residue.mismatch, found.measures.is_overlaid(), enlargement)
                 break
         return None if link is None or self._differ_as_pages(first, second, link.matrix) else link
 
     def is_vague(self, image: int) -> bool:
-        """Tell whether an image might match two that differ in their colours, or in marks too small for it."""
+        """Tell whether an image might match two that differ in colour, in noise, or in marks too small for it."""
         return self._picture(image).is_drawing or not self._picture(image).has_color
 
     def contradict(self, first: int, second: int, matrix: np.ndarray) -> bool:
@@ -66,7 +74,8 @@ class Judge:
         ours, theirs = self._picture(first), self._picture(second)
         found = compare(ours, theirs, matrix) if ours.has_color and theirs.has_color else None
         has_other_hue = found is not None and not found.measures.have_one_hue()
-        return has_other_hue or self._differ_as_pages(first, second, matrix)
+        are_two_shots = self._are_two_shots(first, second, matrix, matrix)
+        return has_other_hue or are_two_shots or self._differ_as_pages(first, second, matrix)
 
     def replaces(self, first: int, second: int, matrix: np.ndarray) -> tuple[str, bool]:
         """Return the relation of two images, and whether the second may be deleted if the first is kept."""
@@ -74,6 +83,20 @@ class Judge:
             return "edited", False
         relation, loss = self._loss(first, second, matrix)
         return relation, loss.first_replaces
+
+    def _are_two_shots(self, first: int, second: int, proposed: np.ndarray, fitted: np.ndarray) -> bool:
+        """Frames of one size may come from a fixed camera, and then differ in nothing but a nudge or their noise."""
+        picture = self._picture(first)
+        if picture.shape != self._picture(second).shape:
+            return False
+        if is_nudged(picture, fitted):
+            return True
+        # Smooth shading hardly fixes a matrix, so the fit may have drifted from a proposal that was right.
+        flips = flips_of(picture, fitted) or flips_of(picture, proposed)
+        return flips is not None and have_own_noise(opaque(self._cover(first)), opaque(self._cover(second))[flips])
+
+    def _cover(self, image: int) -> np.ndarray:
+        return self._document(image).pages[self._covers[image]]
 
     def _differ_as_pages(self, first: int, second: int, matrix: np.ndarray) -> bool:
         """On a page or a drawing every mark counts, however small."""
