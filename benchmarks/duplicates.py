@@ -144,7 +144,6 @@ def wrong_groups():
         "`bsds` with one caption": [captioned(photo, np.random.default_rng(0)) for photo in photos],
         "invoices under a lamp": [lit_invoice(2040 + number, random) for number in range(10)],
         "frames of a bare wall": [empty_frame(random) for _ in range(20)],
-        "`classes/flowers`": listed("classes/flowers/*/*"),
         "`classes/steel`": listed("classes/steel/*/*"),
         "`blood`": listed("blood/*.jpg"),
     }

@@ -59,7 +59,7 @@ class _Search:
             return parts[side].read(position, whole=whole)
 
         covers = {image: sketch.cover for image, sketch in self.sketches.items()}
-        self.judge = Judge(read, covers, tolerance, self.n_threads)
+        self.judge = Judge(read, self.paths, covers, tolerance, self.n_threads)
         candidates = find_candidates(self.sketches, tolerance, self.n_threads)
         with serial_blas():
             self.groups = form_groups(confirm(candidates, self.judge, self.n_threads, bool(verbose)), self.judge)
@@ -132,8 +132,9 @@ def find_duplicates(
     Notes
     -----
     Thumbnails and keypoints propose a few candidates for each image, so not all pairs are compared. `keep` is decided
-    at the full resolution of the smaller image, on every page and frame. Only pixels count, and not metadata. Under
-    joblib's Dask backend the workers describe the images, and the caller reads the candidates again.
+    at the full resolution of the smaller image, on every page and frame. A file is also kept for a date, place,
+    camera, caption, keyword, rating or credit that the other lacks. Under joblib's Dask backend the workers describe
+    the images, and the caller reads the candidates again.
 
     Examples
     --------

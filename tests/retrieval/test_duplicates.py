@@ -129,6 +129,25 @@ def test_a_second_photograph_is_not_a_copy():
     assert groups([photo[:, :300], photo[:, 100:]]) == []
 
 
+def test_a_thing_that_enters_a_film_is_no_overlay():
+    empty = np.asarray(PHOTOS[2])
+    entered, nudged = empty.copy(), empty.copy()
+    entered[110:180, 160:230] = nudged[110:180, 162:232] = np.asarray(PHOTOS[0].resize((70, 70)))
+    assert groups([empty, entered, nudged]) == []
+
+
+def test_slanted_words_in_two_inks_are_an_overlay():
+    layer = Image.new("RGBA", PHOTOS[2].size)
+    outline = {"stroke_width": 2, "stroke_fill": "black"}
+    ImageDraw.Draw(layer).text((200, 150), "SAMPLE PREVIEW", "white", ImageFont.load_default(40), "mm", **outline)
+    assert groups([PHOTOS[2], Image.alpha_composite(PHOTOS[2].convert("RGBA"), layer.rotate(30))]) == [[0, 1]]
+
+
+def test_many_frames_with_hardly_a_spot_make_no_group():
+    random = np.random.default_rng(0)
+    assert groups([empty_frame(random) for _ in range(20)]) == []
+
+
 def test_the_same_shades_in_other_colours_are_not_copies():
     luma, blue, red = PHOTOS[0].convert("YCbCr").split()
     recolored = Image.merge("YCbCr", (luma, *(band.point(lambda value: 160 - value // 4) for band in (blue, red))))

@@ -3,7 +3,8 @@ import sys
 
 import numpy as np
 import pytest
-from PIL import Image, ImageDraw, ImageEnhance, ImageFilter, ImageFont, ImageOps
+import tifffile
+from PIL import ExifTags, Image, ImageDraw, ImageEnhance, ImageFilter, ImageFont, ImageOps, PngImagePlugin
 from skimage import data as samples
 
 import skimgfund as sg
@@ -51,6 +52,8 @@ def test_a_degraded_copy_is_let_go_in_either_order(edit, relation):
     [
         stamped,
         noisy,
+        ImageOps.mirror,
+        lambda image: image.transpose(Image.Transpose.ROTATE_90),
         lambda image: stamped(image.reduce(2)),
         lambda image: image.resize((1200, 800)),
         lambda image: image.filter(ImageFilter.SHARPEN),
@@ -171,3 +174,41 @@ def test_unreadable_files_can_be_passed_over(photo):
         assert sg.duplicate_groups(images, skip_unreadable=True).tolist() == [0, 1, 2, 1]
     with pytest.raises(ValueError, match="Image 1: Got the bytes"):
         sg.find_duplicates([photo, io.BytesIO()], skip_unreadable=True)
+
+
+def exif_of(tags):
+    exif = Image.Exif()
+    exif.update(tags)
+    return exif
+
+
+def png_text(key, text):
+    chunks = PngImagePlugin.PngInfo()
+    chunks.add_text(key, text)
+    return chunks
+
+
+@pytest.mark.parametrize(
+    ("suffix", "notes"),
+    [
+        ("jpg", {"exif": exif_of({ExifTags.IFD.Exif: {ExifTags.Base.DateTimeOriginal: "2019:07:01 12:00:00"}})}),
+        ("jpg", {"exif": exif_of({ExifTags.IFD.GPSInfo: {ExifTags.GPS.GPSLatitude: (48.0, 51.0, 30.0)}})}),
+        ("jpg", {"xmp": b"<dc:subject><rdf:Bag><rdf:li>Chelsea</rdf:li></rdf:Bag></dc:subject>"}),
+        ("png", {"pnginfo": png_text("Description", "Chelsea")}),
+        ("tif", {"description": "ImageJ=1.54\nunit=micron"}),
+    ],
+)
+def test_what_a_file_says_about_its_picture_is_kept(tmp_path, suffix, notes):
+    bare, noted, small = (tmp_path / f"{name}.{suffix}" for name in ("bare", "noted", "small"))
+    CAT.save(bare)
+    CAT.save(noted, **notes)
+    CAT.reduce(2).save(small, **notes)
+    assert verdicts([bare, noted]) == [(0, "identical", False), (1, "identical", True)]
+    assert sg.find_duplicates([bare, small])["keep"].tolist() == [True, True]
+    assert sg.find_duplicates([small, noted])["keep"].tolist() == [False, True]
+
+
+def test_what_a_program_says_about_itself_is_not(photo):
+    CAT.save(photo.with_name("a.png"), pnginfo=png_text("Software", "An editor"))
+    tifffile.imwrite(photo.with_name("b.tif"), np.asarray(CAT))
+    assert sg.find_duplicates([photo, *sorted(photo.parent.glob("?.*"))])["keep"].tolist() == [True, False, False]

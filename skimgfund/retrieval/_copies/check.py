@@ -9,12 +9,12 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy import ndimage
 
 from skimgfund._core.color import has_color
 from skimgfund._core.filters import resize
 from skimgfund._core.scale import UNIT_HIGH, white_of
 from skimgfund._kernels.pixels import LUMA_WEIGHTS
+from skimgfund.retrieval._copies.changes import measure_changes
 from skimgfund.retrieval._copies.drawings import is_drawing
 from skimgfund.retrieval._copies.fit import (
     FLAT,
@@ -42,7 +42,6 @@ _ALIKE_IN_DETAIL = 0.7  # nor is an edit accepted below this one, over all the b
 # A block has changed if its error passes this share of its contrast, and this multiple of what is usual.
 _CHANGED = 0.35
 _TIMES_USUAL = 4
-_MIDDLE = (0.25, 0.4)  # of the height and the width, from the centre. Captions and logos lie outside.
 _THUMBNAIL = (64, 64)
 _GLIMPSE = (20, 20)
 _SAME_AT_A_GLIMPSE = 8 * LEVEL
@@ -175,7 +174,7 @@ def _compare(coarse: Picture, fine: Picture, matrix: np.ndarray) -> Comparison |
         n_blocks=int(is_judged.sum()),
     )
     hue = _hue_difference(blocks.sample(our_channels)[:, is_same], blocks.sample(their_channels)[:, is_same])
-    measures = Measures(residue, float(np.mean(~is_same)), *_changes_in_the_middle(fit, blocks, ~is_same), hue)
+    measures = Measures(residue, measure_changes(fit, blocks, ~is_same), hue)
     return Comparison(measures, matrix @ move)
 
 
@@ -213,24 +212,6 @@ def _own_grain(grains: np.ndarray) -> float:
     own = powers.min(axis=0) - np.mean(grains[0] * grains[1], axis=1)
     is_plain = powers.sum(axis=0) <= np.median(powers.sum(axis=0))
     return math.sqrt(max(np.median(own[is_plain]), 0))
-
-
-def _changes_in_the_middle(fit: Fit, blocks: Blocks, is_changed: np.ndarray) -> tuple[float, float]:
-    """Return the measures `hidden` and `moved`."""
-    cells = blocks.cells - blocks.cells.min(axis=0)
-    grid = cells.max(axis=0) + 1
-    is_inner = is_changed & (np.abs((cells + 0.5) / grid - 0.5) < _MIDDLE).all(axis=1)
-    inner = np.zeros(grid + 2, bool)
-    inner[tuple(cells[is_inner].T + 1)] = True
-    hidden = max(2 * ndimage.distance_transform_cdt(inner).max() - 1, 0) / math.sqrt(grid.prod())
-    return hidden, _two_sidedness(fit.residuals[is_inner], fit.target[is_inner])
-
-
-def _two_sidedness(residuals: np.ndarray, target: np.ndarray) -> float:
-    """Words or a watermark only lighten, only darken, or only add edges. A thing that moves does each both ways."""
-    added_edges = target.var(axis=1) - (target - residuals).var(axis=1)
-    signed = (residuals * np.abs(residuals), added_edges)
-    return min(1 - abs(float(each.sum())) / float(np.abs(each).sum()) if each.any() else 0.0 for each in signed)
 
 
 def _hue_difference(ours: np.ndarray, theirs: np.ndarray) -> float:

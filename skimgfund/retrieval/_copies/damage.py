@@ -68,12 +68,17 @@ def is_no_worse(ours: Damage, theirs: Damage) -> bool:
     return ours.erased <= _PLAINLY * theirs.erased + _SLIGHT
 
 
+def is_as_good(ours: Damage, theirs: Damage) -> bool:
+    """Tell whether a page differs from one of its own size by less than one sees, and is not plainly the worse."""
+    return ours.difference <= _UNSEEN and not _is_the_later(ours, theirs)
+
+
 def is_the_earlier(ours: Damage, theirs: Damage) -> bool:
-    """Tell whether a page can stand in for one of its own size: they are as good as equal, or that was made from it."""
-    if ours.erased > _PLAINLY * theirs.erased + _UNSEEN / 20:
-        return False
-    if ours.difference <= _UNSEEN:
-        return True
+    """Tell whether another page of the same size was made from this one, by compression."""
     # Noise that was added to this page would look like detail that the other has lost, but not like its rounding.
     is_one_way = theirs.erased > _PLAINLY * ours.erased + _UNSEEN / 10 or ours.unrounded > 3 * _FEW
-    return theirs.unrounded < _FEW and is_one_way
+    return theirs.unrounded < _FEW and is_one_way and not _is_the_later(ours, theirs)
+
+
+def _is_the_later(ours: Damage, theirs: Damage) -> bool:
+    return ours.erased > _PLAINLY * theirs.erased + _UNSEEN / 20

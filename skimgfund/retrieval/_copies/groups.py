@@ -121,14 +121,21 @@ def _grow_group(root: int, links: Links, judge: Judge, taken: set[int]) -> Group
             verdicts[image] = judge.link(root, image, [from_root]) is not None
         return verdicts[image]
 
+    def belongs(image: int, from_root: np.ndarray) -> bool:
+        """Tell whether an image matches the root, and so does its closest copy, and the closest to that, and so on."""
+        passed = set()
+        while image not in passed and image not in taken:
+            if not matches_root(image, from_root):
+                return False
+            passed.add(image)
+            image, link = min(links[image].items(), key=lambda item: item[1].mismatch)
+            from_root = link.matrix @ from_root
+        return True
+
     while waiting:
         _, _, image, from_root = heapq.heappop(waiting)
         held = in_common & _held_points(from_root)
-        if held.mean() < _LEAST_IN_COMMON:
-            continue
-        closest = min(links[image], key=lambda other: links[image][other].mismatch)
-        to_closest = links[image][closest].matrix @ from_root
-        if not matches_root(image, from_root) or not (closest in taken or matches_root(closest, to_closest)):
+        if held.mean() < _LEAST_IN_COMMON or not belongs(image, from_root):
             continue
         rivals = [other for other in group if other not in links[image]][:_MOST_RIVALS] if is_vague else []
         if any(judge.contradict(other, image, from_root @ np.linalg.inv(group[other])) for other in rivals):

@@ -1,7 +1,7 @@
 """Putting the two questions to pairs of images, which are decoded when they are needed."""
 
 from collections.abc import Callable
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +11,7 @@ from skimgfund.retrieval._copies.exposures import flips_of, have_own_noise, is_n
 from skimgfund.retrieval._copies.files import Document, opaque
 from skimgfund.retrieval._copies.loss import Loss, weigh
 from skimgfund.retrieval._copies.marks import split_layers
+from skimgfund.retrieval._copies.notes import read_notes
 
 RELATIONS = ("identical", "resaved", "edited")
 # How many images stay decoded, for each thread at their full size, and in all at the size for comparison.
@@ -37,7 +38,12 @@ class Judge:
     """Compares images by their numbers. `read(image, whole)` decodes one, and `covers` names the page of its sketch."""
 
     def __init__(
-        self, read: Callable[[int, bool], Document], covers: dict[int, int], tolerance: float, n_threads: int
+        self,
+        read: Callable[[int, bool], Document],
+        paths: list[str | None],
+        covers: dict[int, int],
+        tolerance: float,
+        n_threads: int,
     ) -> None:
         self._tolerance = tolerance
         self._covers = covers
@@ -45,6 +51,7 @@ class Judge:
         self._picture = lru_cache(_PICTURES_KEPT)(
             lambda image: make_picture(opaque(read(image, False).pages[covers[image]]))
         )
+        self._notes = cache(lambda image: read_notes(paths[image]))
         self._losses: dict[tuple[int, int], tuple[str, Loss]] = {}
 
     def shape(self, image: int) -> tuple[int, int]:
@@ -60,8 +67,9 @@ class Judge:
             found = compare(ours, theirs, matrix)
             fits = found and found.measures.fit_an_edit(self._tolerance)
             if found and fits and not self._are_two_shots(first, second, matrix, found.matrix):
+                residue, changes, _ = found.measures
                 enlargement = abs(np.linalg.det(found.matrix)) * np.prod(theirs.shape) / np.prod(ours.shape)
-                link = Link(found.matrix, found.measures.residue.mismatch, found.measures.is_overlaid(), enlargement)
+                link = Link(found.matrix, residue.mismatch, changes.is_overlaid(), enlargement)
                 break
         return None if link is None or self._differ_as_pages(first, second, link.matrix) else link
 
@@ -82,7 +90,7 @@ class Judge:
         if plainly_differ(self._picture(first), self._picture(second), matrix):
             return "edited", False
         relation, loss = self._loss(first, second, matrix)
-        return relation, loss.first_replaces
+        return relation, loss.first_replaces and self._notes(first) >= self._notes(second)
 
     def _are_two_shots(self, first: int, second: int, proposed: np.ndarray, fitted: np.ndarray) -> bool:
         """Frames of one size may come from a fixed camera, and then differ in nothing but a nudge or their noise."""

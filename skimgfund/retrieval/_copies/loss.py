@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from skimgfund._core.filters import resize
-from skimgfund.retrieval._copies.damage import is_no_worse, is_the_earlier, measure_damage
+from skimgfund.retrieval._copies.damage import is_as_good, is_no_worse, is_the_earlier, measure_damage
 from skimgfund.retrieval._copies.fit import FLAT, LEVEL, lie_within
 from skimgfund.retrieval._copies.marks import Layers, difference, is_within, refine
 from skimgfund.retrieval._local_features import scaled_shape
@@ -79,12 +79,11 @@ def _weigh(coarse: Layers, fine: Layers, matrix: np.ndarray) -> Loss:
     size = np.array(coarse.gray.shape[:2])
     is_inside = is_within(matrix, size)
     is_around = is_within(inverse, size / np.abs(matrix[:2, :2]).max())
-    is_upright = min(matrix[0, 0], matrix[1, 1]) > 0.5
     has_same_layers = (coarse.chroma is None, coarse.alpha is None) == (fine.chroma is None, fine.alpha is None)
     return Loss(
         has_marks=False,
         retoning=gray.retoning,
-        is_resaved=bool(is_inside and is_around and is_upright and has_same_layers),
+        is_resaved=bool(is_inside and is_around and _is_upright(matrix) and has_same_layers),
         first_replaces=is_around and not is_smaller and _replaces(coarse, fine, matrix, not is_inside),
         second_replaces=is_inside and _replaces(fine, coarse, inverse, not is_around),
     )
@@ -107,8 +106,14 @@ def _replaces(kept: Layers, other: Layers, matrix: np.ndarray, is_cropped: bool)
     theirs = measure_damage(other, kept, np.linalg.inv(matrix))
     if is_smaller or is_cropped or is_drained:
         return is_no_worse(ours, theirs)
-    # Either could be the original. Measurements of more than 8 bits may also differ by less than one sees.
-    return not other.is_deep and is_the_earlier(ours, theirs)
+    if other.is_deep:  # Measurements may differ by less than one sees.
+        return False
+    # Of two equal pages that face different ways, either could be the right way round.
+    return is_the_earlier(ours, theirs) or (is_as_good(ours, theirs) and _is_upright(matrix))
+
+
+def _is_upright(matrix: np.ndarray) -> bool:
+    return bool(min(matrix[0, 0], matrix[1, 1]) > 0.5)
 
 
 def _is_enlarged(large: Layers, small: Layers, shrinking: float) -> bool:

@@ -20,7 +20,7 @@ def find_matches(signatures: np.ndarray, images: np.ndarray, n_threads: int) -> 
     """Return the positions of spots, and those of their matches in other images. `images` says whose each spot is."""
     matches = np.full((len(images), _N_KEPT), -1, np.int32)
     distances = np.full(matches.shape, _MOST_BITS + 1, np.uint8)
-    parts = signatures.view("<u2")
+    parts = np.ascontiguousarray(signatures).view("<u2")
     positions = np.arange(len(images), dtype=np.uint64)
 
     def sort_from(part: int) -> np.ndarray:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from skimgfund._core.network import Network
+from skimgfund.retrieval._copies.changes import Changes
 
 # The network has seen too few copies beyond this mismatch, one in a hundred, to be trusted there.
 _MOST_MISMATCH = 0.14
@@ -15,12 +16,7 @@ _MORE_IF_BLOCKY = 0.1
 # An edit bends nothing, so only noise gives a bend: this many pixels, and this multiple of the standard error.
 _MOST_BEND = 0.03
 _BEND_OF_NOISE = 8
-# These lie beyond what captions, logos and watermarks gave on half of the BSDS photographs.
-_MOST_CHANGED = 0.4
-_MOST_HIDDEN = 0.25
-_MOST_MOVED = 0.6
 _MOST_HUE = 0.4
-_OVERLAID = 0.01
 
 
 class Residue(NamedTuple):
@@ -50,9 +46,7 @@ class Measures(NamedTuple):
     """How two aligned pictures differ, once an edit has been fitted."""
 
     residue: Residue
-    changed: float  # the share of the blocks that show something else
-    hidden: float  # the side of the largest square of those in the middle, as a share of the picture's
-    moved: float  # how far the changes in the middle go both ways, from 0 to 1
+    changes: Changes
     hue: float  # 1 less the cosine between the colours
 
     def fit_an_edit(self, tolerance: float) -> bool:
@@ -63,17 +57,13 @@ class Measures(NamedTuple):
         noise = self.residue.mismatch / math.sqrt(self.residue.n_blocks)
         if self.residue.bend > tolerance * (_MOST_BEND + _BEND_OF_NOISE * noise):
             return False
-        if self.changed > _MOST_CHANGED or self.hidden > _MOST_HIDDEN or self.moved > tolerance * _MOST_MOVED:
+        if not self.changes.fit_an_overlay(tolerance):
             return False
         return bool(shipped_network().outputs(self.residue.features(tolerance)[:, np.newaxis])[0] > 0)
 
     def have_one_hue(self) -> bool:
         """Tell whether their colours agree, apart from saturation and white balance."""
         return self.hue <= _MOST_HUE
-
-    def is_overlaid(self) -> bool:
-        """Tell whether one has something on top."""
-        return self.changed > _OVERLAID
 
 
 @cache
