@@ -82,9 +82,9 @@ def make_face_pipeline(
     --------
     >>> import skimgfund as sg
     >>> from skimage import data
-    >>> faces = data.lfw_subset()[:3]
+    >>> faces = list(data.lfw_subset()[:3])
     >>> model = sg.make_face_pipeline().fit(faces, ["first", "second", "third"])
-    >>> model.predict(faces[1:2] ** 2).tolist()
+    >>> model.predict([faces[1] ** 2]).tolist()
     ['second']
     """
     BOOLEAN.check("detect", detect)

@@ -112,25 +112,6 @@ def test_sixteen_bit_png_keeps_every_level(tmp_path, n_channels):
     assert pixels.tolist() == [[4000 if n_channels == 2 else [4000, 2000, 100]]]
 
 
-def deep_file(kind, samples, bits):
-    if kind in ("jp2", "j2k"):
-        return imagecodecs.jpeg2k_encode(samples, codecformat=kind, bitspersample=bits, reversible=True)
-    header = f"{kind}\n# a comment\n{samples.shape[1]} {samples.shape[0]}\n{2**bits - 1}\n".encode()
-    return header + (samples.astype(">u2").tobytes() if kind == "P6" else " ".join(map(str, samples.flat)).encode())
-
-
-@pytest.mark.parametrize("kind", ["P6", "P3", "jp2", "j2k"])
-@pytest.mark.parametrize("bits", [12, 16])
-def test_deep_ppm_and_jpeg_2000_keep_every_level_and_are_refused_when_cut_off(tmp_path, kind, bits):
-    samples = np.random.default_rng(0).integers(0, 2**bits, (40, 50, 3), np.uint16)
-    content = deep_file(kind, samples, bits)
-    (tmp_path / "deep").write_bytes(content)
-    assert_array_equal(sg.read_image(tmp_path / "deep") >> (16 - bits), samples)
-    (tmp_path / "cut").write_bytes(content[: len(content) // 2])
-    with pytest.raises(OSError, match="cut"):
-        sg.read_image(tmp_path / "cut")
-
-
 def test_deep_fits_is_refused(tmp_path):
     cards = {"SIMPLE": "T", "BITPIX": 16, "NAXIS": 2, "NAXIS1": 2, "NAXIS2": 2, "BZERO": 32768}
     header = "".join(f"{key:8}= {value:>20}".ljust(80) for key, value in cards.items()) + "END"

@@ -1,4 +1,4 @@
-"""Every format but TIFF. Pillow decodes them, except for the deep samples that it would cut to 8 bits."""
+"""Every format but TIFF. Pillow decodes them, except for the samples of 16-bit PNG, which it would cut to 8 bits."""
 
 import contextlib
 import dataclasses
@@ -15,7 +15,6 @@ from PIL import ExifTags, Image, ImageSequence
 
 from skimgfund._core.files.color_codes import profile_of_codes
 from skimgfund._core.files.containers import Codes, avif_tags, png_codes
-from skimgfund._core.files.deep_color import deep_rgb
 from skimgfund._core.files.page import ColorSpace, Decoding, Header, Page, check_file_pixels
 
 HEIF_SUFFIXES = frozenset({".heic", ".heics", ".heif", ".heifs", ".hif"})
@@ -92,9 +91,6 @@ class PillowFile:
             yield self._deep_png()
             if self.is_animation:
                 raise ValueError("the later frames of a 16-bit animation are not decoded.")
-            return
-        if (samples := deep_rgb(image, self._file)) is not None:
-            yield Page(samples, "rgb", image.info.get("icc_profile"))
             return
         full_size, main = image.size, image.tell()
         is_jpeg = image.format in ("JPEG", "MPO")
