@@ -18,6 +18,9 @@ Axes = Any  # Matplotlib is optional, so its types cannot be named here.
 AS_TYPED: dict[str, Any] = {"parse_math": False, "usetex": False}
 MARK = "#ffe119"  # Yellow shows on dark ground, and the black edge from `outlined` shows on light ground.
 
+_FIGURE_INCHES = (6.4, 4.8)  # Matplotlib's default
+_TITLE_INCHES = 0.6  # A wide image gets a lower figure, with this much room for a title and labels.
+
 # The layout of a montage. Lengths are in widths of one tile, unless their name gives a unit.
 _TILE_INCHES = 1.45
 _TILE_PIXELS = 256  # Larger images are reduced, which bounds the memory of a figure.
@@ -30,7 +33,7 @@ _LINE_HEIGHT = 1.35  # likewise
 _POINTS_PER_INCH = 72
 
 
-def axes(ax: Axes | None, size: tuple[float, float] = (6.4, 4.8)) -> Axes:
+def axes(ax: Axes | None, size: tuple[float, float] = _FIGURE_INCHES) -> Axes:
     """Return `ax`, or the axes of a new figure of `size` inches."""
     if ax is not None:
         return ax
@@ -64,7 +67,8 @@ def _stretched(pixels: Any) -> np.ndarray:
 def show(image: Any, ax: Axes | None) -> Axes:
     """Draw an image without ticks, and keep later marks from moving the view."""
     pixels = displayable(image)
-    ax = axes(ax)
+    width, tallest = _FIGURE_INCHES
+    ax = axes(ax, (width, min(width * pixels.shape[0] / pixels.shape[1] + _TITLE_INCHES, tallest)))
     ax.imshow(pixels)
     ax.set(xticks=[], yticks=[], autoscale_on=False)
     return ax
