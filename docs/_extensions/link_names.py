@@ -11,17 +11,19 @@ import skimgfund as sg
 NAME = re.compile(r"(?:sg\.|skimgfund\.)?([A-Za-z][\w.]*)(?:\(.*\))?")
 UNLINKED = (nodes.reference, nodes.title, pending_xref, desc_signature)
 # Each is also a column or a parameter, or is the method of any estimator.
-AMBIGUOUS = {"fit", "response", "score"}
+AMBIGUOUS = {"fit", "probability", "response", "score"}
 
 
 def full_name(name, classes):
-    """Add the module of a loader, or the class of a method if only one has it."""
+    """Add the module of a loader, or the class of a method if it is plain which."""
     if name in sg.datasets.__all__:
         return f"datasets.{name}"
     if name in AMBIGUOUS:
         return name
-    owners = [c for c in classes if callable(getattr(getattr(sg, c), name, None))]
-    return f"{owners[0]}.{name}" if len(owners) == 1 else name
+    methods = {owner: getattr(getattr(sg, owner), name, None) for owner in classes}
+    owners = sorted(owner for owner in classes if callable(methods[owner]))
+    is_one_method = len({methods[owner] for owner in owners}) == 1
+    return f"{owners[0]}.{name}" if is_one_method else name
 
 
 def link_names(app, doctree):
