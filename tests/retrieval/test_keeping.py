@@ -26,6 +26,12 @@ def stamped(image, text="7"):
     return image
 
 
+def dotted(image):
+    image = image.copy()
+    image.putpixel((200, 150), (255, 0, 0))
+    return image
+
+
 def noisy(image):
     noise = np.random.default_rng(0).normal(0, 4, (image.height, image.width, 1))
     return (np.asarray(image) + noise).round().clip(0, 255).astype(np.uint8)
@@ -37,6 +43,7 @@ def noisy(image):
         (lambda image: compressed(image, 90), "resaved"),
         (lambda image: compressed(image, 50), "resaved"),
         (lambda image: compressed(image.resize((300, 200)), 85), "resaved"),
+        (lambda image: image.resize((224, 224)), "resaved"),
         (lambda image: image.convert("L"), "edited"),
         (lambda image: compressed(image.crop((51, 30, 500, 333)), 90), "edited"),
         (lambda image: compressed(ImageOps.mirror(image), 75), "edited"),
@@ -52,6 +59,9 @@ def test_a_degraded_copy_is_let_go_in_either_order(edit, relation):
     [
         stamped,
         noisy,
+        dotted,
+        lambda image: image.resize((600, 600)),
+        lambda image: image.resize((400, 500)),
         ImageOps.mirror,
         lambda image: image.transpose(Image.Transpose.ROTATE_90),
         lambda image: stamped(image.reduce(2)),

@@ -69,7 +69,7 @@ def measure_changes(fit: Fit, blocks: Blocks, is_changed: np.ndarray) -> Changes
     return Changes(
         share=float(is_changed.mean()),
         n_places=ndimage.label(as_map(is_changed), np.ones((3, 3)))[1],
-        largest_thing=max(map(np.count_nonzero, things), default=0),
+        largest_thing=max((int(each.sum()) for each in things), default=0),
         hidden=widest / math.sqrt(grid.prod()),
         moved=_two_sidedness(fit.residuals[is_inner], fit.target[is_inner]),
     )

@@ -10,7 +10,7 @@ from skimgfund.retrieval._copies.check import compare, make_picture, plainly_dif
 from skimgfund.retrieval._copies.exposures import flips_of, have_own_noise, is_nudged
 from skimgfund.retrieval._copies.files import Document, opaque
 from skimgfund.retrieval._copies.loss import Loss, weigh
-from skimgfund.retrieval._copies.marks import split_layers
+from skimgfund.retrieval._copies.marks import is_touched_up, split_layers
 from skimgfund.retrieval._copies.notes import read_notes
 
 RELATIONS = ("identical", "resaved", "edited")
@@ -19,6 +19,7 @@ _DOCUMENTS_KEPT = 3
 _PICTURES_KEPT = 128
 _OTHER_GROUND = 0.12  # Drawings whose tones differ by more are on other paper, or in other ink.
 _NO_LOSS = Loss(has_marks=False, retoning=0.0, is_resaved=True, first_replaces=True, second_replaces=True)
+_MARKED = Loss(has_marks=True, retoning=0.0, is_resaved=False, first_replaces=False, second_replaces=False)
 
 
 class Link(NamedTuple):
@@ -129,7 +130,9 @@ def _weigh_documents(first: Document, second: Document, matrix: np.ndarray) -> t
     n_more = len(first.pages) - len(second.pages)
     total = Loss(False, 0.0, n_more == 0, n_more >= 0, n_more <= 0)
     for ours, theirs, *stored in zip(first.pages, second.pages, first.stored, second.stored, strict=False):
-        if ours.dtype != theirs.dtype or not np.array_equal(stored[0], stored[1]):
+        if is_touched_up(ours, theirs):
+            total = total.joined(_MARKED)
+        elif ours.dtype != theirs.dtype or not np.array_equal(stored[0], stored[1]):
             total = total.joined(weigh(split_layers(ours), split_layers(theirs), matrix))
         if total.has_marks:
             break

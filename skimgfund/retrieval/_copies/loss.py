@@ -96,6 +96,8 @@ def _replaces(kept: Layers, other: Layers, matrix: np.ndarray, is_cropped: bool)
     is_drained = other.chroma is None and kept.chroma is not None
     if (other.chroma is not None and kept.chroma is None) or (is_drained and _is_tinted(kept)):
         return False
+    if _is_stretched(kept, other, matrix):
+        return False
     if is_cropped and _is_padded(kept, matrix):
         return False
     shrinking = 1 / _scale(kept, other, matrix)
@@ -114,6 +116,13 @@ def _replaces(kept: Layers, other: Layers, matrix: np.ndarray, is_cropped: bool)
 
 def _is_upright(matrix: np.ndarray) -> bool:
     return bool(min(matrix[0, 0], matrix[1, 1]) > 0.5)
+
+
+def _is_stretched(kept: Layers, other: Layers, matrix: np.ndarray) -> bool:
+    """Tell whether a page is finer than another in one direction only. Either may then have the true proportions."""
+    in_pixels = matrix[:2, :2] * np.outer(other.gray.shape[:2], np.reciprocal(kept.gray.shape[:2], dtype=float))
+    most, least = np.linalg.svd(in_pixels, compute_uv=False)
+    return bool(most > 1 / _SAME_SCALE and most > _SAME_SCALE * least)
 
 
 def _is_enlarged(large: Layers, small: Layers, shrinking: float) -> bool:

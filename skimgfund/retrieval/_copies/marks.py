@@ -36,6 +36,9 @@ _LEAST_CONTRAST = 0.15
 _FAINTEST_MARK = 0.04
 _TIMES_USUAL = 4
 _PLAIN_MARK = 0.3
+# Saving changes most of the pixels on edges or, if a JPEG is saved as it was, a few pixels by a few levels.
+_FEW_PIXELS = 0.1  # of those on edges
+_FEW_LEVELS = 12
 
 
 class Layers(NamedTuple):
@@ -54,6 +57,17 @@ class Difference(NamedTuple):
     has_marks: bool  # whether something is in one only
     retoning: float  # how far a change of brightness and contrast moves the usual pixel
     sharpening: float  # the share by which the first has more fine detail than the second
+
+
+def is_touched_up(ours: np.ndarray, theirs: np.ndarray) -> bool:
+    """Tell whether two canonical pages are equal but for a few pixels, which any blur would hide."""
+    if ours.shape != theirs.shape or ours.dtype != theirs.dtype:
+        return False
+    differs = ours != theirs
+    if np.count_nonzero(differs) > _FEW_PIXELS * np.count_nonzero(ours[1:] != ours[:-1]):
+        return False
+    largest = np.abs(ours[differs].astype(float) - theirs[differs]).max(initial=0)
+    return bool(largest > (_FEW_LEVELS if ours.dtype == np.uint8 else 0))
 
 
 def split_layers(page: np.ndarray) -> Layers:

@@ -6,7 +6,7 @@ import struct
 from collections.abc import Iterator
 from pathlib import Path
 
-from PIL import Image, IptcImagePlugin
+from PIL import Image, ImageFile, IptcImagePlugin
 from PIL.ExifTags import GPS, IFD, Base
 
 _GEOTIFF = (33550, 33922, 34264, 34735)  # the scale, tie points, matrix and coordinate system of a map
@@ -34,7 +34,7 @@ def read_notes(path: str | None) -> frozenset[str]:
     return frozenset(text for text in texts if text and not _ROUTINE.match(text))
 
 
-def _values(image: Image.Image) -> Iterator[object]:
+def _values(image: ImageFile.ImageFile) -> Iterator[object]:
     exif = image.getexif()
     yield from map(exif.get, _OF_THE_FILE)
     yield from map(exif.get_ifd(IFD.Exif).get, _OF_THE_SHOT)
