@@ -111,6 +111,15 @@ def test_invoices_that_differ_in_one_digit_are_not_copies():
     assert verdicts([*pages, compressed(pages[1], 75)]) == [(1, "resaved", True), (4, "resaved", False)]
 
 
+def test_a_page_with_more_contrast_is_a_copy_unless_a_digit_or_a_faint_mark_differs():
+    first, second = (invoice(number).crop((150, 150, 850, 950)) for number in (2043, 2048))
+    pencilled = first.copy()
+    ImageDraw.Draw(pencilled).line([(550, 100), (650, 300)], 215, 3)
+    harsh = ImageEnhance.Contrast(first).enhance(1.6)
+    assert verdicts([first, second, pencilled, harsh])[:2] == [(0, "edited", True), (3, "edited", True)]
+    assert verdicts([second, harsh]) == verdicts([first, pencilled]) == []
+
+
 def test_icons_of_other_colours_are_not_joined_by_a_grey_one():
     icons = [Image.new("RGB", (128, 128), "white") for _ in range(4)]
     for icon, color in zip(icons, ("gray", "red", "green", "blue"), strict=True):

@@ -23,8 +23,8 @@ _MOST_MOVED_IF_SCATTERED = 0.5
 _LARGEST_STAMP = 9  # blocks
 _BOLD = 8 * LEVEL
 _ONE_WAY = 0.75
-_LINE = 2  # times as long as it is thick
-_SLANTED_LINE = 4
+_LEVEL_LINE = 2  # times as long as it is thick
+_ANY_LINE = 4
 
 
 class Changes(NamedTuple):
@@ -79,12 +79,10 @@ def _is_thing(cells: np.ndarray, centres: np.ndarray, residuals: np.ndarray) -> 
     """What is put on a picture lies in its margin, or forms a line, or has one ink. A thing has light and shade."""
     is_in_margin = abs(centres[:, 0].mean()) > _MARGIN
     spread = np.cov(cells.T, bias=True) + np.eye(2) / 12  # A block's own width adds that much variance.
-    is_line = _elongation(spread.diagonal()) >= _LINE or _elongation(np.linalg.eigvalsh(spread)) >= _SLANTED_LINE
+    down, across = np.sqrt(spread.diagonal())
+    thickness, length = np.sqrt(np.linalg.eigvalsh(spread))
+    is_line = across >= _LEVEL_LINE * down or length >= _ANY_LINE * thickness
     return not (is_in_margin or is_line or _one_sidedness(residuals) >= _ONE_WAY)
-
-
-def _elongation(variances: np.ndarray) -> float:
-    return math.sqrt(variances.max() / variances.min())
 
 
 def _one_sidedness(residuals: np.ndarray) -> float:

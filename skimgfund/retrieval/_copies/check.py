@@ -225,7 +225,8 @@ def _hue_difference(ours: np.ndarray, theirs: np.ndarray) -> float:
     beyond_cast = chromas - (chromas @ np.linalg.pinv(tones).T) @ tones.T
     if np.abs(chromas).max(axis=(1, 2)).min() < _LEAST_CHROMA:
         return 0.0
-    return 1 - max(
-        float(np.sum(first * second) / (np.linalg.norm(first) * np.linalg.norm(second) + LEVEL))
-        for first, second in (chromas, beyond_cast)
-    )
+    rounding = chromas[0].size * LEVEL**2  # Colours that are no stronger than this have no hue to differ in.
+    powers = np.linalg.norm(chromas[0]) * np.linalg.norm(chromas[1])
+    as_they_are = (np.vdot(*chromas) + rounding) / (powers + rounding)
+    but_for_cast = np.vdot(*beyond_cast) / (np.linalg.norm(beyond_cast[0]) * np.linalg.norm(beyond_cast[1]) + LEVEL)
+    return 1 - float(max(as_they_are, but_for_cast))

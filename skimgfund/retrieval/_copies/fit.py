@@ -16,6 +16,7 @@ BLUR = 1.0  # pixels; hides most of what resampling and compression do
 FLAT = 3 * LEVEL  # the deviation of a block without texture
 RIM = 3  # pixels along an edge, which a blur or a warp mixes with what lies beyond
 CORNERS = np.array([[-0.5, -0.5], [-0.5, 0.5], [0.5, -0.5], [0.5, 0.5]])
+_TURNED = 0.02  # the sine of the least angle that counts as a turn, and not as a tilt of the camera
 _BLOCKS_ACROSS = 24
 _SAMPLES_ACROSS = 5  # a block, which is never narrower than that
 _KNOTS = 9  # of a tone curve
@@ -68,6 +69,11 @@ def blurred_planes(image: np.ndarray) -> np.ndarray:
 def lie_within(matrix: np.ndarray, centres: np.ndarray, reach: np.ndarray) -> np.ndarray:
     """Tell which boxes of one image, given by their centres and half sides, a matrix takes into the other."""
     return (np.abs(apply_matrix(matrix, centres)) + np.abs(matrix[:2, :2]) @ reach <= 0.5).all(axis=-1)
+
+
+def is_turned(matrix: np.ndarray) -> bool:
+    """Tell whether a matrix turns by something other than quarters."""
+    return bool(np.abs(matrix[0, :2]).min() > _TURNED * np.abs(matrix[0, :2]).max())
 
 
 def shared_blocks(shape: tuple[int, ...], matrix: np.ndarray) -> Blocks:

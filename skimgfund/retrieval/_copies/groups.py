@@ -13,12 +13,12 @@ from tqdm import tqdm
 from skimgfund._core.geometry import apply_matrix
 from skimgfund._core.threads import run_tasks
 from skimgfund.retrieval._copies.candidates import Candidate
+from skimgfund.retrieval._copies.fit import is_turned
 from skimgfund.retrieval._copies.judge import RELATIONS, Judge, Link
 
 # One of two copies lies within the other but for this share, or for the corners that a turn cuts off.
 _LEAST_INSIDE = 0.9
 _LEAST_INSIDE_IF_TURNED = 0.6
-_TURNED = 0.02  # the sine of the least angle that counts as a turn, and not as a tilt of the camera
 _LEAST_OF_THE_LARGER = 0.2
 _LEAST_IN_COMMON = 0.03  # of a group's first image; crops to 40% of the area always share 7%
 _REDUCED = 2  # times fewer pixels
@@ -55,8 +55,8 @@ def _shares(matrix: np.ndarray) -> tuple[float, float]:
 
 def _overlap_as_copies_do(matrix: np.ndarray) -> bool:
     of_larger, of_smaller = _shares(matrix)
-    is_turned = np.abs(matrix[0, :2]).min() > _TURNED * np.abs(matrix[0, :2]).max()
-    return of_larger >= _LEAST_OF_THE_LARGER and of_smaller >= (_LEAST_INSIDE_IF_TURNED if is_turned else _LEAST_INSIDE)
+    least_inside = _LEAST_INSIDE_IF_TURNED if is_turned(matrix) else _LEAST_INSIDE
+    return of_larger >= _LEAST_OF_THE_LARGER and of_smaller >= least_inside
 
 
 def confirm(candidates: list[Candidate], judge: Judge, n_threads: int, verbose: bool) -> Links:

@@ -8,7 +8,7 @@ import numpy as np
 from skimgfund._core.filters import resize
 from skimgfund.retrieval._copies.damage import is_as_good, is_no_worse, is_the_earlier, measure_damage
 from skimgfund.retrieval._copies.fit import FLAT, LEVEL, lie_within
-from skimgfund.retrieval._copies.marks import Layers, difference, is_within, refine
+from skimgfund.retrieval._copies.marks import Layers, differ_by_clipping, difference, is_within, refine
 from skimgfund.retrieval._local_features import scaled_shape
 
 # Saving again moves the tones by less than these, and changes the fine detail by less than this share.
@@ -64,8 +64,9 @@ def _weigh(coarse: Layers, fine: Layers, matrix: np.ndarray) -> Loss:
     matrix = refine(coarse, fine, matrix)
     inverse = np.linalg.inv(matrix)
     gray = difference(coarse.gray, fine.gray, matrix, coarse.contrast)
-    has_marks = gray.has_marks
-    is_retoned = gray.retoning > _SAME_TONE
+    is_clipped = gray.has_marks and differ_by_clipping(coarse.gray, fine.gray, matrix, coarse.contrast)
+    has_marks = gray.has_marks and not is_clipped
+    is_retoned = is_clipped or gray.retoning > _SAME_TONE
     for ours, theirs in ((coarse.chroma, fine.chroma), (coarse.alpha, fine.alpha)):
         if ours is not None and theirs is not None and not has_marks:
             other = difference(ours, theirs, matrix, coarse.contrast)

@@ -20,6 +20,7 @@ from skimgfund.retrieval._copies.fit import (
     RIM,
     blurred_planes,
     fit_edit,
+    is_turned,
     lay,
     lie_within,
     shared_blocks,
@@ -36,6 +37,7 @@ _LEAST_CONTRAST = 0.15
 _FAINTEST_MARK = 0.04
 _TIMES_USUAL = 4
 _PLAIN_MARK = 0.3
+_CLIPPED = 10 * LEVEL  # Compression moves black and white by up to this.
 # Saving changes most of the pixels on edges or, if a JPEG is saved as it was, a few pixels by a few levels.
 _FEW_PIXELS = 0.1  # of those on edges
 _FEW_LEVELS = 12
@@ -104,7 +106,7 @@ def refine(coarse: Layers, fine: Layers, matrix: np.ndarray) -> np.ndarray:
 
 def difference(coarse: np.ndarray, fine: np.ndarray, matrix: np.ndarray, contrast: float) -> Difference:
     """Compare two layers in the frame of the first, and return the worst of their channels."""
-    is_shared = _shared_tiles(coarse.shape, matrix)
+    is_shared = _shared_pixels(coarse.shape, matrix)
     if not is_shared.any():
         return Difference(False, 0.0, 0.0)
     ours = blurred_planes(coarse) / contrast
@@ -113,7 +115,24 @@ def difference(coarse: np.ndarray, fine: np.ndarray, matrix: np.ndarray, contras
     return Difference(*map(max, zip(*each, strict=True)))
 
 
-def _shared_tiles(shape: tuple[int, ...], matrix: np.ndarray) -> np.ndarray:
+def differ_by_clipping(coarse: np.ndarray, fine: np.ndarray, matrix: np.ndarray, contrast: float) -> bool:
+    """Tell whether the marks between two lumas are only tones that more brightness or contrast made black or white."""
+    is_shared = _shared_pixels(coarse.shape, matrix)
+    ours, theirs = coarse[..., 0], lay(fine, matrix, coarse.shape)[..., 0]
+    is_unclipped = is_shared & (np.minimum(ours, theirs) > _CLIPPED) & (np.maximum(ours, theirs) < 1 - _CLIPPED)
+    wanted, tones = ours[is_unclipped], theirs[is_unclipped]
+    if not len(tones) or min(wanted.std(), tones.std()) < FLAT:
+        return False
+    gain = wanted.std() / tones.std()
+    offset = wanted.mean() - gain * tones.mean()
+    black, white = max(offset, 0), min(gain + offset, 1)
+    if white - black > 1 - _CLIPPED and abs(gain - 1) < _CLIPPED:
+        return False
+    planes = np.clip([ours, gain * theirs + offset], black, white) / contrast
+    return not _difference(*smooth(planes, BLUR), is_shared).has_marks
+
+
+def _shared_pixels(shape: tuple[int, ...], matrix: np.ndarray) -> np.ndarray:
     """Tell which pixels of an image lie in the other, clear of any edge of that which cuts through this one."""
     size = np.array(shape[:2])
     if is_within(matrix, size) and is_within(np.linalg.inv(matrix), size):
@@ -123,7 +142,10 @@ def _shared_tiles(shape: tuple[int, ...], matrix: np.ndarray) -> np.ndarray:
     down, across = (
         np.abs(np.add.outer(line[0] * rows + line[2], line[1] * cols)) for line in matrix[:2].astype(np.float32)
     )
-    return (down <= reach[0]) & (across <= reach[1])
+    is_shared = (down <= reach[0]) & (across <= reach[1])
+    if is_turned(matrix):  # The turn has mixed this one's rim with whatever fills the corners.
+        is_shared &= np.pad(np.ones((size - 2 * RIM).clip(0), bool), RIM)[: size[0], : size[1]]
+    return is_shared
 
 
 def is_within(matrix: np.ndarray, size: np.ndarray) -> bool:
