@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy.linalg import cho_factor, cho_solve
 from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax
 
@@ -35,7 +36,7 @@ _MOST_STRETCH = math.sqrt(2)  # A close-up is square, unless a side would then d
 _MOST_VIEWS = 2400  # Time grows with the cube of this.
 _N_FOLDS = 4
 _CLEARLY_WORSE = 2.0  # standard errors; always taking the best choice cost 14 points of accuracy with 50 cards
-_CONSTANT = 10.0  # the square of a constant feature, which gives the regression an intercept
+_CONSTANT = 1.0  # the square of a constant feature, which gives the regression an intercept
 _SHARPNESS_RANGE = (3.0, 30.0)  # of the factor from the regression's outputs to log-probabilities
 _SHARPNESS_PENALTY = 0.002  # on its square, so that a few objects without an error do not give certainty
 
@@ -114,7 +115,7 @@ def fit_classifier(objects: AnnotatedImages, reader: Reader, n_classes: int, see
     targets = np.eye(n_classes, dtype=np.float32)[views.classes]
 
     def gram_of(kinds: tuple[bool, ...]) -> np.ndarray:
-        return np.sum(list(compress(grams, kinds)), axis=0) + _CONSTANT
+        return sum(compress(grams, kinds), np.full((), _CONSTANT, np.float32))
 
     # The choices that assume least come first: texture alone, and objects turned all round.
     choices = list(product(_KINDS, (np.ones(len(targets), bool), views.is_upright)))
@@ -164,7 +165,8 @@ def _solve(gram: np.ndarray, targets: np.ndarray, is_learnt: np.ndarray) -> np.n
     """Return the dual weights of a ridge regression on some of the rows."""
     system = gram[np.ix_(is_learnt, is_learnt)]
     system[np.diag_indices_from(system)] += _RIDGE
-    return np.linalg.solve(system, targets[is_learnt])
+    with serial_blas():  # NumPy would solve in float64 and ignore the symmetry, which takes four times as long.
+        return cho_solve(cho_factor(system.T, overwrite_a=True), targets[is_learnt])
 
 
 def _held_out_outputs(gram: np.ndarray, targets: np.ndarray, is_learnt: np.ndarray, views: _Views) -> np.ndarray:

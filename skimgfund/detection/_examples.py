@@ -32,9 +32,6 @@ _CUT_VIEWS = 0.12  # the share of the views that are cut as if by the frame
 _NEAR_MISSES = np.array([(0.45, 0.0), (0.45, 0.2), (0.2, -0.8), (0.15, 0.8)])
 _LARGEST_RANDOM_WINDOW = 10  # times the smallest
 
-_ONE_WAY = 0.85  # if this share of the objects face the same way, their mirror images may be something else
-_LEAST_FOR_MIRRORS = 5  # objects; fewer cannot tell
-
 
 class Windows(NamedTuple):
     """Boxes of one scene, and their patches."""
@@ -68,14 +65,6 @@ def object_views(
     patches += _NOISE * deviations(1, 1, 1) * random.standard_normal(patches.shape, np.float32)
     cut_by_frame(patches, is_changed & (random.random(len(patches)) < _CUT_VIEWS), reader.features.context, random)
     return patches.reshape(len(boxes), n_views, *patches.shape[1:]), miss_patches
-
-
-def face_both_ways(rows: np.ndarray, mirrored_rows: np.ndarray) -> bool:
-    """Tell, from the features of the objects and of their mirror images, whether those are objects just as well."""
-    differences = rows - mirrored_rows
-    of_the_others = differences.sum(axis=0) - differences
-    faces_like_the_others = (differences * of_the_others).sum(axis=1) > 0
-    return len(rows) >= _LEAST_FOR_MIRRORS and bool(faces_like_the_others.mean() < _ONE_WAY)
 
 
 def near_misses(boxes: np.ndarray, count: int, random: np.random.Generator) -> np.ndarray:

@@ -105,7 +105,7 @@ def fit_proposer(
         filters.append(WindowFilter(weights, gate, aspect, overhang=round(_OVERHANG * min(weights.shape[:2]))))
         sample = features.window_channels(aspect, objects[:: len(objects) // _OBJECTS_SCORED + 1])
         strong_scores.append(np.quantile(features.window_scores(sample, weights, 0), _STRONG_OBJECTS) - gate)
-    return Proposer(tuple(filters), len(filters) * _LEAST_CANDIDATES, float(max(strong_scores)))
+    return Proposer(tuple(filters), strong_score=float(max(strong_scores)))
 
 
 def _level_span(scene: Scene, window: tuple[int, int], sizes: tuple[float, float]) -> range:

@@ -7,7 +7,8 @@ import numpy as np
 
 from skimgfund._core.blas import serial_blas
 from skimgfund._core.saving import storable
-from skimgfund.detection._boxes import ACROSS, moved, moves_between
+from skimgfund.detection._boxes import moved, moves_between
+from skimgfund.detection._mirrors import mirror_in_turn
 from skimgfund.detection._scene import Reader, cut_by_frame
 from skimgfund.detection._training_set import AnnotatedImages, Annotation
 
@@ -18,7 +19,7 @@ _TURN = 0.05  # radians
 _CUT_SAMPLES = 0.25  # the share that are cut as if by the frame
 _RIDGE = 1.0  # times the features' mean variance
 
-_SAMPLES = 5000  # for each step
+_SAMPLES = 3000  # for each step
 _MOST_SAMPLES_EACH = 200
 _LONGEST_MOVE = 3 * _ROUGH_ERROR  # the regression has seen nothing longer
 
@@ -46,16 +47,16 @@ class BoxRegressor:
     fine: LinearMoves
 
 
-def fit_regressor(objects: AnnotatedImages, reader: Reader, mirror: bool) -> BoxRegressor:
-    """Learn to undo random moves of the marked boxes. With `mirror`, half of the samples are mirror images."""
+def fit_regressor(objects: AnnotatedImages, reader: Reader, mirrors: list[int]) -> BoxRegressor:
+    """Learn to undo random moves of the marked boxes. Samples are also mirrored in the directions `mirrors`."""
     count = min(math.ceil(_SAMPLES / objects.n_boxes), _MOST_SAMPLES_EACH)
-    samples = objects.map(_misplaced_boxes, reader=reader, count=count, mirror=mirror)
+    samples = objects.map(_misplaced_boxes, reader=reader, count=count, mirrors=mirrors)
     rows, moves = (np.concatenate(parts, axis=1) for parts in zip(*samples, strict=True))
     return BoxRegressor(*map(_fit_ridge, rows, moves))
 
 
 def _misplaced_boxes(
-    image: np.ndarray, n_threads: int, annotation: Annotation, *, reader: Reader, count: int, mirror: bool
+    image: np.ndarray, n_threads: int, annotation: Annotation, *, reader: Reader, count: int, mirrors: list[int]
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return, for each of the two steps, the features of boxes near the objects and the moves that lead back."""
     random = np.random.default_rng(annotation.seed)
@@ -65,9 +66,7 @@ def _misplaced_boxes(
     moves = moves_between(boxes, targets)
     patches = reader.scene(image, n_threads).patches(boxes, random.normal(0, _TURN, len(boxes)))
     cut_by_frame(patches, random.random(len(patches)) < _CUT_SAMPLES, reader.features.context, random)
-    if mirror:
-        patches[::2] = patches[::2, :, ::-1]
-        moves[::2, ACROSS] *= -1
+    moves *= mirror_in_turn(patches, mirrors)
     return reader.features.rows(patches).reshape(2, len(boxes) // 2, -1), moves.reshape(2, -1, 4)
 
 

@@ -14,12 +14,12 @@ from skimgfund.detection._classifier import fit_classifier
 from skimgfund.detection._examples import (
     BACKGROUND_IOU,
     Windows,
-    face_both_ways,
     hard_negatives,
     object_views,
     random_windows,
 )
 from skimgfund.detection._features import Features
+from skimgfund.detection._mirrors import free_directions, mirror_in_turn
 from skimgfund.detection._proposer import fit_proposer
 from skimgfund.detection._recipe import Examples, Negatives, Recipe
 from skimgfund.detection._regression import fit_regressor
@@ -39,6 +39,10 @@ _VIEWS_PER_NEAR_MISS = 4
 _MOST_NEAR_MISSES = 3500
 _WINDOWS_PER_ROUND = 16_000
 _MOST_WINDOWS_PER_SCENE = 200
+# Marked scenes show the very background that will be searched, so fewer examples do as well. Chosen on cards.
+_MOST_VIEWS_EACH_MARKED = 28
+_WINDOWS_PER_MARKED_OBJECT = 40
+_LEAST_WINDOWS = 4000  # in a round
 # A wider network needs more examples, so the views, near misses and hard negatives above are for each so many units.
 _HIDDEN_UNITS_PER_MULTIPLE = 32
 _LARGEST_MULTIPLE = 3
@@ -66,10 +70,9 @@ def train(data: TrainingSet, features: Features, recipe: Recipe, step_done: Call
     views, near_misses = _gather_views(data, recipe, reader)
     regressor = None
     if not data.are_crops:  # Crops have no surroundings, which a misplaced box would show.
-        mirror = face_both_ways(features.rows(views[:, 0]), features.rows(views[:, 0, :, ::-1]))
-        if mirror:
-            views[:, 1::2] = views[:, 1::2, :, ::-1]
-        regressor = fit_regressor(data.objects, reader, mirror)
+        mirrors = free_directions(features, views[:, 0])
+        mirror_in_turn(views.swapaxes(0, 1), mirrors)
+        regressor = fit_regressor(data.objects, reader, mirrors)
     objects = views.reshape(-1, *views.shape[2:])
     random = data.scenes.map(random_windows, reader=reader, count=_windows_per_scene(data, 1))
     background = np.concatenate([near_misses, *(windows.patches for windows in random)])
@@ -150,12 +153,16 @@ def _sample_multiple(recipe: Recipe) -> int:
 
 
 def _windows_per_scene(data: TrainingSet, multiple: int) -> int:
-    return min(multiple * _WINDOWS_PER_ROUND // len(data.scenes.annotations), _MOST_WINDOWS_PER_SCENE)
+    per_round = _WINDOWS_PER_ROUND
+    if not data.are_crops:
+        per_round = min(max(_WINDOWS_PER_MARKED_OBJECT * data.objects.n_boxes, _LEAST_WINDOWS), per_round)
+    return min(multiple * per_round // len(data.scenes.annotations), _MOST_WINDOWS_PER_SCENE)
 
 
 def _gather_views(data: TrainingSet, recipe: Recipe, reader: Reader) -> tuple[np.ndarray, np.ndarray]:
     """Return patches (objects, views, h, w, C) of the objects, and patches of near misses."""
-    n_views = min(math.ceil(_sample_multiple(recipe) * _VIEWS / data.objects.n_boxes), _MOST_VIEWS_EACH)
+    most_views = _MOST_VIEWS_EACH if data.are_crops else _MOST_VIEWS_EACH_MARKED
+    n_views = min(math.ceil(_sample_multiple(recipe) * _VIEWS / data.objects.n_boxes), most_views)
     n_misses = math.ceil(n_views / _VIEWS_PER_NEAR_MISS)
     found = data.objects.map(object_views, reader=reader, n_views=n_views, n_misses=n_misses)
     views = np.concatenate([views for views, _ in found])
