@@ -14,7 +14,8 @@ import skimgfund as sg
 from benchmarks.harness import compare, data_folder, duration, megabytes, peak_bytes, photo, seconds
 from skimgfund.metrics import BOX_COLUMNS, match_detections, pairwise_iou
 
-IOU = 0.3
+IOU = 0.3  # at which default boxes are counted as hits
+OVERLAPS = (IOU, 0.5, 0.75)
 
 
 def training_set():
@@ -44,6 +45,18 @@ def blood_smears(kind):
     paths = sg.datasets.load_image_folder(data_folder() / "blood").data
     table = pd.read_csv(data_folder() / "blood" / "boxes.csv")
     return paths, boxes_of(paths, table[table["kind"] == kind])
+
+
+def cards(split):
+    """The paths and the labelled boxes of six kinds of playing card."""
+    return sg.datasets.load_annotations(data_folder() / "annotated" / "cards" / split, return_X_y=True)
+
+
+def pedestrians(split):
+    folder = data_folder() / "annotated" / "pedestrians"
+    table = pd.read_csv(folder / "boxes.csv")
+    paths = [folder / name for name in sorted(set(table.loc[table["split"] == split, "file"]))]
+    return paths, boxes_of(paths, table)
 
 
 def hits_and_false_boxes(truth, detections):
@@ -79,10 +92,11 @@ def speed():
 
 def quality_row(name, truth, ranked, default):
     n_hits, n_false = hits_and_false_boxes(truth, default)
+    precisions = {iou: sg.metrics.detection_average_precision(truth, ranked, iou=iou) for iou in OVERLAPS}
     return {
         "Detector": name,
-        "Average precision": f"{sg.metrics.detection_average_precision(truth, ranked):.3f}",
-        "Recall by default": f"{n_hits / sum(map(len, truth)):.1%}",
+        **{f"Average precision at {iou}": f"{precision:.3f}" for iou, precision in precisions.items()},
+        f"Recall by default, at {IOU}": f"{n_hits / sum(map(len, truth)):.1%}",
         "False boxes by default": n_false,
     }
 
@@ -114,6 +128,15 @@ def blood_rows():
         yield quality_row(f"`blood`, {kind}", truth[20:], *tables)
         last_tables = [table[table["image"] >= 30] for table in tables]
         yield quality_row(f"`blood`, {kind}, the last 30 smears", [[]] * 30 + truth[50:], *last_tables)
+
+
+def annotated_rows():
+    """Defaults were chosen by cross-validation within the training halves."""
+    for name, load in {"`annotated/cards`, six classes": cards, "`annotated/pedestrians`": pedestrians}.items():
+        with warnings.catch_warnings(action="ignore", category=UserWarning):  # Some people are unmarked.
+            detector = sg.EigenpatchDetector().fit(*load("train"))
+        paths, truth = load("test")
+        yield quality_row(name, truth, *detections(detector, paths))
 
 
 def unseen_rows():
@@ -158,6 +181,7 @@ def tilt_rows():
 def quality():
     yield from face_rows()
     yield from blood_rows()
+    yield from annotated_rows()
     yield from unseen_rows()
     yield from tilt_rows()
 
@@ -169,10 +193,18 @@ def scaling():
     detector = sg.load_face_detector()
     large = photo(3000, 4000)
     pipeline = make_pipeline(sg.ImageResizer((36, 36)), detector)
+    card_paths = cards("test")[0]
+    card_arrays = list(map(sg.read_image, card_paths))
+    card_detector = sg.EigenpatchDetector()
+    tilted = sg.load_face_detector().set_params(angles=(-30, 0, 30))
     jobs = {
+        "`fit` on 54 scenes with six kinds of card": lambda: card_detector.fit(*cards("train")),
+        "`detect`, 54 scenes of cards as a list": lambda: card_detector.detect(card_arrays),
+        "`detect`, 54 scenes of cards as paths": lambda: card_detector.detect(card_paths),
         "`fit` on 6,713 crops and 274 scenes": lambda: sg.EigenpatchDetector().fit(crops, background=scenes),
         "`detect`, 20 of 250 x 250 as an array": lambda: detector.detect(arrays[:20]),
         "`detect`, 200 as an array": lambda: detector.detect(arrays),
+        "`detect`, 200 as an array, at three angles": lambda: tilted.detect(arrays),
         "`detect`, 200 as a list": lambda: detector.detect(list(arrays)),
         "`detect`, 200 as paths": lambda: detector.detect(paths[:200]),
         "`score_samples`, 200 paths through a Pipeline": lambda: pipeline.score_samples(paths[:200]),

@@ -47,19 +47,19 @@ _KINDS = [(True, *others) for others in product((False, True), repeat=2)]
 @storable
 @dataclass(frozen=True, eq=False)
 class BoxClassifier:
-    """The class of a box: `softmax(features @ weights + offsets)`."""
+    """The class of a box: `softmax(features @ weights + offsets)`. The last class is background."""
 
     texture: FisherVectorTransformer
     weights: np.ndarray  # (n_features, n_classes)
     offsets: np.ndarray
 
     def log_probabilities(self, scene: Scene, boxes: np.ndarray) -> np.ndarray:
-        """Return (n_boxes, n_classes), given that each box is an object."""
+        """Return (n_boxes, n_classes). The probability that these leave over is that of background."""
         if len(boxes) == 0:
-            return np.empty((0, len(self.offsets)))
+            return np.empty((0, len(self.offsets) - 1))
         rows = np.hstack(_describe(self.texture, _look_at(scene, boxes)))
         with serial_blas():
-            return log_softmax(rows @ self.weights + self.offsets, axis=1)
+            return log_softmax(rows @ self.weights + self.offsets, axis=1)[:, :-1]
 
 
 class _Looks(NamedTuple):

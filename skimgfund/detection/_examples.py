@@ -122,4 +122,8 @@ def hard_negatives(
         # A search moves the best boxes to where they look most like an object, so learn them there.
         n_best = len(boxes) // 2
         boxes[:n_best] = refiner.refine(scorer, boxes[:n_best])
-    return Windows(boxes[:, :SCORE], scene.patches(boxes))
+    patches = scene.patches(boxes)
+    if regressor is not None:  # Views of the objects are cut too, and a cut alone must not pass for an object.
+        random = np.random.default_rng(annotation.seed)
+        cut_by_frame(patches, random.random(len(patches)) < _CUT_VIEWS, reader.features.context, random)
+    return Windows(boxes[:, :SCORE], patches)

@@ -65,7 +65,7 @@ class Query:
         straight = straightened(image, angle, n_threads)
         scene = Scene(straight[np.newaxis], stages.features, self.scale_step, self.sizes[0], n_threads)
         boxes = find_objects(stages, scene, self.sizes, self.threshold, n_threads, self.max_candidates)
-        classes = np.zeros(len(boxes))
+        classes = np.zeros(len(boxes), np.intp)
         if stages.classifier is not None:
             log_probabilities = stages.classifier.log_probabilities(scene, boxes)
             classes = log_probabilities.argmax(axis=1)

@@ -1,6 +1,7 @@
 """Searching a scene: propose windows, score them, refine the promising ones, and keep one box an object."""
 
 import numpy as np
+from scipy.special import softmax
 
 from skimgfund._core.suppression import non_maximum_suppression
 from skimgfund.detection._boxes import SCORE
@@ -8,10 +9,12 @@ from skimgfund.detection._refinement import Refiner
 from skimgfund.detection._scene import Scene
 from skimgfund.detection._scorer import Scorer
 from skimgfund.detection._stages import Stages
+from skimgfund.metrics import pairwise_iou
 
 _SAME_CANDIDATE = 0.5  # candidates with a higher IoU would be refined to the same place
 _SAME_REGRESSED = 0.7  # the same for those that the regression has moved, whose next steps are short
-_FINE_STEPS = 2  # of the regression; a second one tightened the boxes of pedestrians
+_VOTING_IOU = 0.5  # boxes with a higher IoU are estimates of one box; chosen on cards and pedestrians
+_VOTES_AT_ONCE = 256  # bounds the table of overlaps in a crowded scene
 _PLACING_REACHES = (0.8, 0.4)  # the two finer rounds of refinement that detections get
 
 
@@ -76,11 +79,19 @@ def _second_look(stages: Stages, refiner: Refiner, boxes: np.ndarray) -> np.ndar
     """Improve promising boxes, by regression or else by climbing the score, and score them again."""
     if stages.regressor is None:
         boxes = refiner.refine(stages.scorer, non_maximum_suppression(boxes, _SAME_CANDIDATE))
-    else:
-        boxes = non_maximum_suppression(boxes, _SAME_REGRESSED)
-        for _ in range(_FINE_STEPS):
-            boxes = refiner.regress(stages.regressor.fine, boxes)
-    return refiner.score(stages.scorer, boxes, stages.features.turns)
+        return refiner.score(stages.scorer, boxes, stages.features.turns)
+    boxes = refiner.regress(stages.regressor.fine, non_maximum_suppression(boxes, _SAME_REGRESSED))
+    return _voted(refiner.score(stages.scorer, boxes, stages.features.turns), stages.calibration.slope)
+
+
+def _voted(boxes: np.ndarray, slope: float) -> np.ndarray:
+    """Move each box to the mean of those that overlap it, weighted by their odds (Gidaris and Komodakis 2015)."""
+    voted = boxes.copy()
+    for start in range(0, len(boxes), _VOTES_AT_ONCE):
+        part = slice(start, start + _VOTES_AT_ONCE)
+        log_odds = np.where(pairwise_iou(boxes[part], boxes) > _VOTING_IOU, slope * boxes[:, SCORE], -np.inf)
+        voted[part, :SCORE] = softmax(log_odds, axis=1) @ boxes[:, :SCORE]
+    return voted
 
 
 def _place(refiner: Refiner, placer: Scorer, boxes: np.ndarray) -> np.ndarray:

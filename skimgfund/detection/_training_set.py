@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import islice
 from typing import Any, Self
 
 import numpy as np
@@ -75,14 +76,18 @@ class AnnotatedImages:
 
     def with_boxes(self, is_wanted: np.ndarray) -> Self:
         """Return the objects for which a flag is set, in the images that hold any of them."""
-        flags = iter(np.split(is_wanted, np.cumsum([len(each.boxes) for each in self.annotations])))
+        flags = np.split(is_wanted, np.cumsum([len(each.boxes) for each in self.annotations])[:-1])
+        pairs = list(zip(self.annotations, flags, strict=True))
+        return self.marked([each.boxes[flag] for each, flag in pairs], [each.classes[flag] for each, flag in pairs])
 
-        def chosen(annotation: Annotation) -> Annotation:
-            is_kept = next(flags)
-            return replace(annotation, boxes=annotation.boxes[is_kept], classes=annotation.classes[is_kept])
-
-        reduced = type(self)(tuple((images, list(map(chosen, annotations))) for images, annotations in self.parts))
-        return reduced.where(np.array([len(each.boxes) > 0 for each in reduced.annotations]))
+    def marked(self, boxes: list[np.ndarray], classes: list[np.ndarray]) -> Self:
+        """Give each image these boxes and classes in place of its own, and return the images that then hold any."""
+        new = (
+            replace(annotation, boxes=its_boxes, classes=its_classes)
+            for annotation, its_boxes, its_classes in zip(self.annotations, boxes, classes, strict=True)
+        )
+        parts = tuple((images, list(islice(new, len(images)))) for images, _ in self.parts)
+        return type(self)(parts).where(np.array([len(each) > 0 for each in boxes]))
 
     def where(self, is_wanted: np.ndarray) -> Self:
         """Return the images for which a flag is set."""

@@ -51,6 +51,7 @@ class Validation(NamedTuple):
 
     calibration: Calibration
     suspects: list[Suspect]  # best first
+    lookalikes: list[Suspect]  # the other false boxes, best first
 
 
 class _Found(NamedTuple):
@@ -130,13 +131,15 @@ def _calibrate(data: TrainingSet, outcome: _Outcome) -> Validation:
     looks_unmarked = fit.looks_unmarked(boxes[:, SCORE])
     if data.are_crops and fit.marked_share < _RARELY_UNMARKED:
         looks_unmarked[:] = False
-    suspects = [
-        Suspect(int(scenes[index]), boxes[index, :SCORE])
-        for index in np.argsort(-boxes[:, SCORE], kind="stable")
-        if looks_unmarked[index] and annotations[scenes[index]].name is not None
-    ]
+    looks_unmarked &= np.array([annotations[scene].name is not None for scene in scenes], bool)
+    ranked = np.argsort(-boxes[:, SCORE], kind="stable")
+    suspects, lookalikes = (
+        [Suspect(int(scenes[index]), boxes[index, :SCORE]) for index in ranked[is_wanted[ranked]]]
+        for is_wanted in (looks_unmarked, ~looks_unmarked & (shorter_sides(boxes) > 0))
+    )
     threshold = fit.midpoint + float(logit(_LEAST_PROBABILITY)) / fit.slope
-    return Validation(Calibration(fit.midpoint, fit.slope, threshold, threshold - _PROMISING_BELOW * spread), suspects)
+    calibration = Calibration(fit.midpoint, fit.slope, threshold, threshold - _PROMISING_BELOW * spread)
+    return Validation(calibration, suspects, lookalikes)
 
 
 def _search_objects(

@@ -15,11 +15,14 @@ import skimgfund as sg
 from skimgfund._core.network import Network
 from skimgfund._core.suppression import non_maximum_suppression
 from skimgfund.detection import Scene, scored_candidates
+from skimgfund.detection._boxes import ACROSS, DOWN, moved, moves_between
 from skimgfund.detection._calibration import fit_logistic
 from skimgfund.detection._face_model import load_stages, save_stages
 from skimgfund.detection._filtering import filter_cells, positive_peaks
 from skimgfund.detection._gradient_features import GradientFeatures
+from skimgfund.detection._mirrors import free_directions, mirror_in_turn
 from skimgfund.detection._scorer import Scorer
+from skimgfund.detection._search import _voted
 from skimgfund.detection._training_set import Shapes, _completed
 from skimgfund.metrics import pairwise_iou
 from skimgfund.subspace import decompose
@@ -163,3 +166,32 @@ def test_saved_detectors_on_pixels_answer_alike(version, name):
     detector = joblib.load(folder / f"{name}.joblib")
     assert_allclose(detector.detect([expected["scene"]]).iloc[:, :6], expected["boxes"], rtol=2e-3)
     assert_allclose(detector.score_samples([expected["scene"], np.ones((9, 9))]), expected["scores"], rtol=2e-3)
+
+
+@given(SEEDS)
+def test_a_move_between_boxes_leads_from_one_to_the_other(seed):
+    boxes, targets = np.random.default_rng(seed).uniform(1, 50, (2, 5, 4))
+    assert_allclose(moved(boxes, moves_between(boxes, targets)), targets)
+
+
+@given(SEEDS, st.sampled_from([0, 1, 20, 300]))
+def test_each_box_moves_to_the_weighted_mean_of_its_neighbours(seed, count):
+    boxes = np.random.default_rng(seed).uniform(10, 30, (count, 5))
+    voted = _voted(boxes, 0.2)
+    for box, result in zip(boxes[::7], voted[::7], strict=True):
+        near = boxes[pairwise_iou(box[np.newaxis], boxes)[0] > 0.5]
+        assert_allclose(result, [*np.average(near[:, :4], axis=0, weights=np.exp(0.2 * near[:, 4])), box[4]])
+
+
+def test_objects_are_mirrored_only_in_directions_that_they_face_both_ways():
+    random = np.random.default_rng(0)
+    features = GradientFeatures.for_objects(1, color=False)
+    patches = 0.05 * random.random((20, 36, 36, 1), np.float32)
+    patches[:, 4:14, 4:14] += 1
+    assert free_directions(features, patches) == []
+    for directions in ([ACROSS], [DOWN], [ACROSS, DOWN]):
+        mirrored = patches.copy()
+        signs = mirror_in_turn(mirrored, directions)
+        assert free_directions(features, mirrored) == directions
+        for patch, original, (down, across, _, _) in zip(mirrored, patches, signs.astype(int), strict=True):
+            assert_array_equal(patch, original[::down, ::across])

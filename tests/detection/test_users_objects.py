@@ -7,7 +7,7 @@ from PIL import Image
 from skimage.data import coins
 
 import skimgfund as sg
-from benchmarks.detection import blood_smears, group_photos, hits_and_false_boxes, training_set
+from benchmarks.detection import blood_smears, cards, detections, group_photos, hits_and_false_boxes, training_set
 from skimgfund.metrics._boxes import pairwise_iou
 from tests.detection.drawn import GREEN, RED, discs, found, scene
 
@@ -123,3 +123,25 @@ def test_a_few_dozen_real_crops_find_new_faces(data, features, floor):
         for i, boxes in enumerate(truth[::4])
     )
     assert detector.score(images[::4], table) > floor
+
+
+def test_the_likelihood_of_pixels_finds_faces_with_few_components_or_many(data):
+    crops, scenes = training_set()
+    images, truth, _ = group_photos()
+    precisions = []
+    for n_components in (10, 50):
+        detector = sg.EigenpatchDetector("pixels", scoring="likelihood", n_components=n_components)
+        detector.fit(crops[:6600:22], background=scenes[:270:27])
+        ranked, default = detections(detector, images[::8])
+        assert hits_and_false_boxes(truth[::8], default)[0] > 0.6 * sum(map(len, truth[::8]))
+        precisions.append(sg.metrics.detection_average_precision(truth[::8], ranked, iou=0.3))
+    assert precisions[1] > max(precisions[0] - 0.05, 0.6)
+
+
+def test_six_kinds_of_card_from_their_annotation_files(data):
+    detector = sg.EigenpatchDetector().fit(*cards("train"))
+    paths, truth = cards("test")
+    ranked = detector.detect(paths, -np.inf)
+    assert detector.classes_.tolist() == ["ace", "jack", "king", "nine", "queen", "ten"]
+    assert sg.metrics.detection_average_precision(truth, ranked, iou=0.5) > 0.7
+    assert sg.metrics.detection_average_precision(truth, ranked, iou=0.75) > 0.55
