@@ -115,6 +115,7 @@ def _preprocessing() -> None:
             registration.warp_image(images[0], np.eye(3), interpolation=interpolation)
         detection.gaussian_pyramid(images[0])
         templates.find_template([images[0], images[0, ..., 0]], images[0, :8, :8])
+        templates.match_template(images[0], images[0, :8, :8], mask=np.tri(8, dtype=bool))
 
 
 def _defects() -> None:
