@@ -31,7 +31,7 @@ class Changes(NamedTuple):
     """Where and how two aligned pictures show different things."""
 
     share: float  # of the blocks
-    n_places: int  # connected patches of those
+    n_places: int  # connected patches of the bolder ones
     largest_thing: int  # blocks in the largest patch that looks like a part of the scene
     hidden: float  # the side of the largest square of changes in the middle, as a share of the picture's
     moved: float  # how far the changes in the middle go both ways, from 0 to 1
@@ -68,7 +68,7 @@ def measure_changes(fit: Fit, blocks: Blocks, is_changed: np.ndarray) -> Changes
     widest = max(2 * ndimage.distance_transform_cdt(np.pad(as_map(is_inner), 1)).max() - 1, 0)
     return Changes(
         share=float(is_changed.mean()),
-        n_places=ndimage.label(as_map(is_changed), np.ones((3, 3)))[1],
+        n_places=len(patches),
         largest_thing=max((int(each.sum()) for each in things), default=0),
         hidden=widest / math.sqrt(grid.prod()),
         moved=_two_sidedness(fit.residuals[is_inner], fit.target[is_inner]),

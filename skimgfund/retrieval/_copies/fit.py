@@ -22,6 +22,7 @@ _SAMPLES_ACROSS = 5  # a block, which is never narrower than that
 _KNOTS = 9  # of a tone curve
 _DETAIL_SCALES = (0.8, 2.0)  # pixels; sharpening and blur change what is finer
 _ROUNDS = 3  # of reweighting, after which the blocks under a caption count for nothing
+_PLAIN_SHARE = 0.8  # At most this share of the blocks is set aside as plain, since the rest may be an overlay.
 _N_MOVES = 5  # two shifts, two scales and a turn
 _N_BENDS = 7  # shear, and six quadratic terms
 
@@ -108,6 +109,9 @@ def fit_edit(blocks: Blocks, target: np.ndarray, source: np.ndarray, channels: n
     down = (below - above) / 2
     across = (right - left) / 2
     details = [blocks.sample(source - smooth(source, sigma)) for sigma in _DETAIL_SCALES]
+    # The halos of sharpening are clipped near black and white, so their strength depends on the tone.
+    brightness = blocks.sample(source) - np.median(blocks.sample(source))
+    details = [detail * factor for factor in (1, brightness, brightness**2) for detail in details]
     side = math.sqrt(target.size)
     rows, cols = np.divmod(blocks.pixels, target.shape[1])
     rows = ((rows - (target.shape[0] - 1) / 2) / side).astype(np.float32)
@@ -119,9 +123,12 @@ def fit_edit(blocks: Blocks, target: np.ndarray, source: np.ndarray, channels: n
 
     flat_terms = terms.reshape(len(terms), -1)
     errors = _errors_of_gain(wanted, blocks.sample(source))
+    # A plain ground fits any edit. Where it fills most of the frame, it would make all texture seem unusual.
+    contrasts = wanted.std(axis=1)
+    is_telling = contrasts >= min(FLAT, np.quantile(contrasts, _PLAIN_SHARE))
     for _ in range(_ROUNDS):
         # Each block counts by the inverse of the noise in it, and for far less if that is unusual.
-        usual = np.median(errors) + (LEVEL / 8) ** 2
+        usual = np.median(errors[is_telling]) + (LEVEL / 8) ** 2
         weights = (1 / (1 + errors / (2 * usual))).astype(np.float32)[:, np.newaxis]
         weighted = (terms * weights).reshape(flat_terms.shape)
         products = (weighted @ weighted.T).astype(float)
