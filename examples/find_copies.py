@@ -7,7 +7,7 @@ leaves out other photographs of the same scene, and it deletes nothing.
 """
 
 # %%
-# Make a folder with edited copies of three photographs. The two motorcycle
+# Make a folder with edited copies of two photographs. The two motorcycle
 # photographs were taken side by side, and are not copies.
 import tempfile
 from pathlib import Path
@@ -20,21 +20,19 @@ import skimgfund as sg
 
 astronaut = Image.fromarray(data.astronaut())
 cat = Image.fromarray(data.chelsea())
-coffee = Image.fromarray(data.coffee())
 left_view, right_view, _ = data.stereo_motorcycle()
-poster = ImageOps.expand(coffee, 30, "black")
+poster = ImageOps.expand(astronaut, 30, "black")
 pen = ImageDraw.Draw(poster)
-pen.text((330, 390), "GOOD MORNING", "white", anchor="mm", font_size=50)
+pen.text((286, 500), "GOOD MORNING", "white", anchor="mm", font_size=50)
 images = {
     "astronaut": astronaut,
     "astronaut_cropped": astronaut.crop((80, 0, 400, 340)),
     "astronaut_grey": astronaut.convert("L"),
+    "astronaut_poster": poster,
     "cat": cat,
     "cat_mirrored": ImageOps.mirror(cat),
     "cat_small": cat.resize((150, 100)),
     "cat_turned": cat.rotate(12, Image.Resampling.BICUBIC),
-    "coffee": coffee,
-    "coffee_poster": poster,
     "motorcycle_left": Image.fromarray(left_view),
     "motorcycle_right": Image.fromarray(right_view),
 }
