@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.optimize import minimize
+from scipy.optimize import minimize, minimize_scalar
 from scipy.special import expit, log_expit
 
 from skimgfund._core.saving import storable
@@ -12,6 +12,8 @@ from skimgfund._core.saving import storable
 # Weak priors, which settle the fit where the scores alone do not, as when objects and background never overlap.
 _SLOPE_PENALTY = 0.0005  # on the square of the log-odds gained over one standard deviation of the scores
 _PRIOR_MARKED = 2.0  # counts as this many more objects that were marked
+_OFFSET_SPREAD = 1.0  # the standard deviation of one class's log-odds about those of all
+_MOST_OFFSET = 6.0
 _MARKED_RANGE = (0.4, 0.999)  # the share of the objects that were marked
 
 _SUSPECT_PROBABILITY = 0.8  # an unmarked box is reported if it is this likely to be an object
@@ -55,6 +57,17 @@ class LogisticFit:
         """Tell which of the boxes that nobody marked are very probably objects all the same."""
         log_odds = self.slope * (other_scores - self.midpoint) + np.log(max(1 - self.marked_share, _LEAST_UNMARKED))
         return expit(log_odds) > _SUSPECT_PROBABILITY
+
+    def offset_of(self, marked_scores: np.ndarray, other_scores: np.ndarray, other_weights: np.ndarray) -> float:
+        """Return the constant to add to the scores of one class, so that the curve fits them best."""
+        marked = self.slope * (marked_scores - self.midpoint)
+        others = self.slope * (other_scores - self.midpoint)
+
+        def loss(log_odds: float) -> float:
+            other_terms = other_weights * np.log1p(-self.marked_share * expit(others + log_odds))
+            return (log_odds / _OFFSET_SPREAD) ** 2 / 2 - log_expit(marked + log_odds).sum() - other_terms.sum()
+
+        return float(minimize_scalar(loss, bounds=(-_MOST_OFFSET, _MOST_OFFSET), method="bounded").x / self.slope)
 
 
 def fit_logistic(marked_scores: np.ndarray, other_scores: np.ndarray, marked_weight: float = 1.0) -> LogisticFit:

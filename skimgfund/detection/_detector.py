@@ -59,7 +59,7 @@ class EigenpatchDetector(ImageEstimator):
     min_size, max_size : float, optional
         The range of a box's shorter side, in pixels; by default `size_range_`. Time grows as 1 / min_size^2.
     angles : sequence of float, default=(0,)
-        The tilts that are searched, in degrees anticlockwise from the training objects. Each costs one search, and
+        The tilts that are searched, in degrees counter-clockwise from the training objects. Each costs one search, and
         covers about 15 degrees either way. Training does not depend on them.
     scale_step : float, default=1.2
         The ratio between levels of the pyramid.

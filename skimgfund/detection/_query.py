@@ -66,9 +66,10 @@ class Query:
         scene = Scene(straight[np.newaxis], stages.features, self.scale_step, self.sizes[0], n_threads)
         boxes = find_objects(stages, scene, self.sizes, self.threshold, n_threads, self.max_candidates)
         classes = np.zeros(len(boxes), np.intp)
-        if stages.classifier is not None:
+        if stages.classifier is not None and stages.class_offsets is not None:
             log_probabilities = stages.classifier.log_probabilities(scene, boxes)
             classes = log_probabilities.argmax(axis=1)
+            boxes[:, SCORE] += stages.class_offsets[classes]
             boxes[:, SCORE] = stages.calibration.discounted(boxes[:, SCORE], log_probabilities.max(axis=1))
         boxes = np.column_stack([boxes, classes, np.full(len(boxes), angle)])
         return tilted_back(boxes[boxes[:, SCORE] >= self.threshold], angle, straight.shape, image.shape)

@@ -54,6 +54,7 @@ class Stages:
     regressor: BoxRegressor | None = None  # after scenes with boxes, in place of the placer
     suppression: Suppression = Suppression()
     classifier: BoxClassifier | None = None  # where there are several classes
+    class_offsets: np.ndarray | None = None  # added to the scores of each class; none is positive
 
     def one_for_each_object(self, boxes: np.ndarray, threshold: float) -> np.ndarray:
         """Return the best box of each object that reaches the threshold."""

@@ -20,7 +20,7 @@ ANGLES = Rule(_are_angles, f"a list of 1 to {_MOST_ANGLES} angles in degrees, fr
 
 
 def _rotation(degrees: float) -> np.ndarray:
-    """Return the matrix that turns a (row, col) offset anticlockwise, as the picture is seen."""
+    """Return the matrix that turns a (row, col) offset counter-clockwise, as the picture is seen."""
     cosine, sine = math.cos(math.radians(degrees)), math.sin(math.radians(degrees))
     return np.array([[cosine, -sine], [sine, cosine]])
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from skimgfund.detection._boxes import largest_iou
 from skimgfund.detection._calibration import Calibration
-from skimgfund.detection._classifier import fit_classifier
+from skimgfund.detection._classes import with_classes
 from skimgfund.detection._examples import (
     BACKGROUND_IOU,
     Windows,
@@ -26,8 +26,8 @@ from skimgfund.detection._regression import fit_regressor
 from skimgfund.detection._scene import Reader
 from skimgfund.detection._scorer import Scorer, fit_eigenmodel
 from skimgfund.detection._stages import Stages, fit_suppression
-from skimgfund.detection._training_set import AnnotatedImages, TrainingSet
-from skimgfund.detection._validation import Suspect, cross_validate
+from skimgfund.detection._training_set import TrainingSet
+from skimgfund.detection._validation import FalseBox, cross_validate
 from skimgfund.subspace import Decomposition
 
 _STEPS_BESIDE_MINING = 3
@@ -46,7 +46,6 @@ _LEAST_WINDOWS = 4000  # in a round
 # A wider network needs more examples, so the views, near misses and hard negatives above are for each so many units.
 _HIDDEN_UNITS_PER_MULTIPLE = 32
 _LARGEST_MULTIPLE = 3
-_LOOKALIKES_PER_OBJECT = 1 / 3  # that the classifier learns as background
 
 
 class Trained(NamedTuple):
@@ -54,7 +53,7 @@ class Trained(NamedTuple):
 
     stages: Stages
     object_model: Decomposition
-    suspects: list[Suspect]  # boxes that look like objects that were not marked
+    suspects: list[FalseBox]  # boxes that look like objects that were not marked
 
 
 def count_steps(features: Features) -> int:
@@ -118,8 +117,7 @@ def train(data: TrainingSet, features: Features, recipe: Recipe, step_done: Call
     scorer = features.fit_scorer(examples, recipe)
     stages = assemble(scorer, validation.calibration)
     if data.labels is not None and len(data.labels) > 1:
-        marked = _with_lookalikes(data, validation.lookalikes, len(data.labels))
-        stages = replace(stages, classifier=fit_classifier(marked, reader, len(data.labels) + 1, recipe.seed))
+        stages = with_classes(stages, data, reader, validation, recipe.seed)
     object_model = scorer.objects or fit_eigenmodel(examples.objects, recipe.n_components)
     step_done()
     return Trained(stages, object_model, suspects)
@@ -135,21 +133,12 @@ def _negatives(features: Features, *rounds: list[Windows]) -> Negatives:
     )
 
 
-def _without_suspects(negatives: Negatives, suspects: list[Suspect]) -> Negatives:
+def _without_suspects(negatives: Negatives, suspects: list[FalseBox]) -> Negatives:
     is_wanted = np.ones(len(negatives.rows), bool)
     for suspect in suspects:
         in_scene = np.flatnonzero(negatives.scenes == suspect.scene)
         is_wanted[in_scene] &= largest_iou(negatives.boxes[in_scene], suspect.box[np.newaxis]) < BACKGROUND_IOU
     return negatives.where(is_wanted)
-
-
-def _with_lookalikes(data: TrainingSet, lookalikes: list[Suspect], their_class: int) -> AnnotatedImages:
-    """Return the objects and, as one more class, the background that the search most easily takes for them."""
-    boxes = [np.empty((0, 4)) for _ in data.scenes.annotations]
-    for scene, box in lookalikes[: math.ceil(_LOOKALIKES_PER_OBJECT * data.objects.n_boxes)]:
-        boxes[scene] = np.vstack([boxes[scene], box])
-    background = data.scenes.marked(boxes, [np.full(len(each), their_class) for each in boxes])
-    return AnnotatedImages(data.objects.parts + background.parts)
 
 
 def _scorer_fitter(

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import logit
 
 from skimgfund.detection._boxes import SCORE, cut_to_frame, shorter_sides
-from skimgfund.detection._calibration import Calibration, fit_logistic
+from skimgfund.detection._calibration import Calibration, LogisticFit, fit_logistic
 from skimgfund.detection._examples import background_only
 from skimgfund.detection._scene import Reader, Scene
 from skimgfund.detection._scorer import Scorer
@@ -39,19 +39,22 @@ _REFINED_BELOW = 3.0  # before there is a threshold, candidates down to this far
 _PRIOR_NEGATIVE_BELOW = 6.0  # even if all background seen scores less, new scenes come this close to a weak object
 
 
-class Suspect(NamedTuple):
-    """A box that looks like an object, where none was marked."""
+class FalseBox(NamedTuple):
+    """A box that was found where no object was marked."""
 
     scene: int  # its place among the training scenes
     box: np.ndarray
+    score: float
 
 
 class Validation(NamedTuple):
     """What `cross_validate` finds."""
 
     calibration: Calibration
-    suspects: list[Suspect]  # best first
-    lookalikes: list[Suspect]  # the other false boxes, best first
+    curve: LogisticFit
+    object_scores: np.ndarray  # for each object; -inf if it was not searched, or not found
+    suspects: list[FalseBox]  # those that seem to be unmarked objects, best first
+    lookalikes: list[FalseBox]  # the other false boxes, best first
 
 
 class _Found(NamedTuple):
@@ -65,7 +68,7 @@ class _Outcome(NamedTuple):
     """What the searches of one fold, or of several, found."""
 
     view_scores: np.ndarray
-    object_scores: np.ndarray  # of those that the search found
+    object_scores: np.ndarray  # as in `Validation`
     false_boxes: dict[int, np.ndarray]  # scored, for each scene that was searched
 
 
@@ -86,7 +89,7 @@ def cross_validate(
     scene_folds = np.array([annotation.fold for annotation in scenes])
     # A fold of nothing but drawn clutter is not worth a scorer.
     real_folds = {annotation.fold for annotation in scenes if annotation.name is not None}
-    outcome = _Outcome(np.empty(0), np.empty(0), {})
+    outcome = _Outcome(np.empty(0), np.full(len(views), -math.inf), {})
     for fold in sorted(real_folds.union(object_folds.tolist())):
         held_objects = object_folds == fold
         held_scenes = scene_folds == fold
@@ -101,7 +104,7 @@ def cross_validate(
         in_scenes = dict(zip(np.flatnonzero(held_scenes).tolist(), found, strict=True))
         by_scene = {scene: each.false_boxes for scene, each in in_scenes.items()}
         by_name = {scenes[scene].name: each for scene, each in in_scenes.items()}
-        object_scores = np.append(outcome.object_scores, _search_objects(data, reader, stages, held_objects, by_name))
+        object_scores = np.maximum(outcome.object_scores, _search_objects(data, reader, stages, held_objects, by_name))
         outcome = _Outcome(view_scores, object_scores, outcome.false_boxes | by_scene)
         # Scenes with boxes are all searched, since any of them may hold an unmarked object.
         if data.are_crops and held_objects.sum() >= _ENOUGH_OBJECTS and len(outcome.false_boxes) >= _ENOUGH_SCENES:
@@ -116,7 +119,8 @@ def _weak_score(view_scores: np.ndarray) -> float:
 def _calibrate(data: TrainingSet, outcome: _Outcome) -> Validation:
     annotations = data.scenes.annotations
     spread = float(outcome.view_scores.std())
-    object_scores = outcome.object_scores if len(outcome.object_scores) else outcome.view_scores
+    is_found = np.isfinite(outcome.object_scores)
+    object_scores = outcome.object_scores[is_found] if is_found.any() else outcome.view_scores
     scenes = np.concatenate([np.full(len(boxes), scene) for scene, boxes in outcome.false_boxes.items()])
     boxes = np.concatenate(list(outcome.false_boxes.values()))
     # A prior of one negative for each scene keeps plain backgrounds from giving a threshold that anything would pass.
@@ -134,18 +138,18 @@ def _calibrate(data: TrainingSet, outcome: _Outcome) -> Validation:
     looks_unmarked &= np.array([annotations[scene].name is not None for scene in scenes], bool)
     ranked = np.argsort(-boxes[:, SCORE], kind="stable")
     suspects, lookalikes = (
-        [Suspect(int(scenes[index]), boxes[index, :SCORE]) for index in ranked[is_wanted[ranked]]]
+        [FalseBox(int(scenes[index]), boxes[index, :SCORE], boxes[index, SCORE]) for index in ranked[is_wanted[ranked]]]
         for is_wanted in (looks_unmarked, ~looks_unmarked & (shorter_sides(boxes) > 0))
     )
     threshold = fit.midpoint + float(logit(_LEAST_PROBABILITY)) / fit.slope
     calibration = Calibration(fit.midpoint, fit.slope, threshold, threshold - _PROMISING_BELOW * spread)
-    return Validation(calibration, suspects, lookalikes)
+    return Validation(calibration, fit, outcome.object_scores, suspects, lookalikes)
 
 
 def _search_objects(
     data: TrainingSet, reader: Reader, stages: Stages, is_held: np.ndarray, known: dict[str | None, _Found]
 ) -> np.ndarray:
-    """Return the scores that a search gives to the objects with a flag, or to an even sample of many.
+    """Return the scores that a search gives to the objects with a flag, or to an even sample of many; else -inf.
 
     `known` holds, by name, the images that have been searched already.
     """
@@ -157,8 +161,9 @@ def _search_objects(
     found = new.map(_search, reader=reader, stages=stages, is_crop=data.are_crops)
     known = known | dict(zip((each.name for each in new.annotations), found, strict=True))
     by_image = [known[each.name].object_scores for each in compress(annotations, is_wanted)]
-    scores = np.concatenate([np.empty(0), *by_image])[is_held[is_wanted[image_of_object]]]
-    return scores[np.isfinite(scores)]
+    scores = np.full(len(is_held), -math.inf)
+    scores[is_wanted[image_of_object]] = np.concatenate([np.empty(0), *by_image])
+    return np.where(is_held, scores, -math.inf)
 
 
 def _search(
@@ -172,7 +177,7 @@ def _search(
     return _Found(object_scores, background_only(cut_to_frame(found, image.shape), annotation))
 
 
-def describe_suspects(suspects: list[Suspect], data: TrainingSet) -> str:
+def describe_suspects(suspects: list[FalseBox], data: TrainingSet) -> str:
     """Word the warning about objects that seem to be unmarked."""
     annotations = data.scenes.annotations
     places = [
