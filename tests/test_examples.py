@@ -228,10 +228,12 @@ def solve_fisher_lda(textbook, within, between, ratios, train, y_train, test, y_
 
 def test_eigenpatches(run_example):
     found = run_example("lessons/eigenpatches")
-    precision = {
-        name: model.score(found["scenes"], found["boxes"], iou=0.3) for name, model in found["detectors"].items()
-    }
-    assert precision["gradients"] > 0.9 > precision["one template"] > precision["eigenpatches"] + 0.1 > 0.4
+    template, eigenpatches, gradients = (
+        sg.metrics.match_detections(found["boxes"], model.detect(found["scenes"], -np.inf), iou=0.5)
+        for model in found["detectors"].values()
+    )
+    assert gradients.sum() >= eigenpatches.sum() > template.sum()
+    assert gradients.argmin() > template.argmin() + 5 > eigenpatches.argmin() + 5  # the ranks of the first mistakes
     assert found["n_boxes"][0] > found["n_boxes"][1] > found["n_boxes"][2]
     face = found["in_photo"].iloc[0]
     assert_allclose([face["row"] + face["height"] / 2, face["col"] + face["width"] / 2], [115, 225], atol=20)

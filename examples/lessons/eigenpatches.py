@@ -129,8 +129,8 @@ print(f"The learnt threshold is {textbook.threshold_:.2f}")
 # Tuning
 # ------
 # One template ignores how faces vary. With ``scoring="likelihood"``, a window is scored
-# by its probability under a model of ``n_components`` eigenpatches, so it may differ
-# from the mean in the ways that faces do.
+# by how much likelier it is under a model of ``n_components`` eigenpatches than under
+# one of random windows, so it may differ from the mean in the ways that faces do.
 #
 # Given only crops, ``score`` measures how far held-out crops score above badly placed
 # windows on them. So the search needs no marked scenes.
@@ -144,14 +144,16 @@ print(search.best_params_, search.cv_results_["mean_test_score"].round(2))
 # Learning what is not a face
 # ---------------------------
 # The default detector looks at gradients, not pixels. It also searches the background
-# for the windows that it mistakes for faces, the *hard negatives*, and fits a second
-# eigenmodel to those. A window's score is then how much likelier it is as a face than
-# as a hard negative.
+# for the windows that it mistakes for faces, the *hard negatives*, and fits the
+# background's eigenmodel to those. A window's score is then how much likelier it is as
+# a face than as a hard negative.
 #
 # The curve of precision against recall compares detectors at all thresholds at once.
-# The area under it is the *average precision*. On these scenes the eigenpatches do
-# clearly worse than one template: a model that lets faces vary also lets more of the
-# background pass for one. Learning the background does much better than either.
+# The area under it is the *average precision*. A box counts as a hit if it overlaps a
+# face by 0.5, as intersection over union. On these scenes the eigenpatches find more of
+# the faces than one template does, but make their first mistake sooner: a model that
+# lets faces vary also lets more of the background pass for one. Gradients and hard
+# negatives do much better than either.
 
 default = sg.EigenpatchDetector().fit(faces, background=background)
 detectors = {
@@ -161,7 +163,7 @@ detectors = {
 }
 figure, ax = plt.subplots(figsize=(5.5, 4), layout="constrained")
 for name, detector in detectors.items():
-    sg.plot.precision_recall(detector, scenes, boxes, iou=0.3, label=name, ax=ax)
+    sg.plot.precision_recall(detector, scenes, boxes, label=name, ax=ax)
 
 # %%
 # Each box also has a ``probability`` of being a face, which is easier to read than its

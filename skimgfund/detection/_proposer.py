@@ -63,10 +63,12 @@ class Proposer:
         is_kept = self.is_among_the_best(peaks, scene, sizes) if limit is None else _ranks(peaks) < limit
         return Candidates(peaks.boxes[is_kept], peaks.images[is_kept])
 
-    def is_among_the_best(self, peaks: Candidates, scene: Scene, sizes: tuple[float, float]) -> np.ndarray:
-        """Tell which of the `peaks` are worth scoring in any case."""
+    def is_among_the_best(
+        self, peaks: Candidates, scene: Scene, sizes: tuple[float, float], share: float = 1
+    ) -> np.ndarray:
+        """Tell which of the `peaks` are worth scoring in any case: the strong ones, and a share of the usual number."""
         n_best = self.least_candidates + int(math.prod(scene.shape) / sizes[0] ** 2 / _WINDOWS_PER_CANDIDATE)
-        return (_ranks(peaks) < n_best) | (peaks.boxes[:, SCORE] >= (self.strong_score or math.inf))
+        return (_ranks(peaks) < share * n_best) | (peaks.boxes[:, SCORE] >= (self.strong_score or math.inf))
 
     def peaks(self, scene: Scene, sizes: tuple[float, float], n_threads: int) -> Candidates:
         """Do as `candidates`, for every window that passes the gate and beats its neighbours."""

@@ -13,6 +13,8 @@ from skimgfund.metrics import pairwise_iou
 
 _SAME_CANDIDATE = 0.5  # candidates with a higher IoU would be refined to the same place
 _SAME_REGRESSED = 0.7  # the same for those that the regression has moved, whose next steps are short
+# Regression reaches an object from any window near it. A quarter of the windows lost cards and pedestrians.
+_SHARE_IF_REGRESSED = 0.5
 _VOTING_IOU = 0.5  # boxes with a higher IoU are estimates of one box; chosen on cards and pedestrians
 _VOTES_AT_ONCE = 256  # bounds the table of overlaps in a crowded scene
 _PLACING_REACHES = (0.8, 0.4)  # the two finer rounds of refinement that detections get
@@ -57,7 +59,8 @@ def find_objects(
 def _score_until_none_is_new(stages: Stages, refiner: Refiner) -> np.ndarray:
     """Score the proposer's windows from the best down, and double their number while the weaker half adds an object."""
     windows = stages.proposer.peaks(refiner.scene, refiner.sizes, refiner.n_threads)
-    n_first = stages.proposer.is_among_the_best(windows, refiner.scene, refiner.sizes).sum()
+    share = 1 if stages.regressor is None else _SHARE_IF_REGRESSED
+    n_first = stages.proposer.is_among_the_best(windows, refiner.scene, refiner.sizes, share).sum()
     boxes = _first_look(stages, refiner, windows.boxes[:n_first])
 
     def n_objects(scored: np.ndarray) -> int:

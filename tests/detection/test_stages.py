@@ -16,7 +16,7 @@ from skimgfund._core.network import Network
 from skimgfund._core.suppression import non_maximum_suppression
 from skimgfund.detection import Scene, scored_candidates
 from skimgfund.detection._boxes import ACROSS, DOWN, moved, moves_between
-from skimgfund.detection._calibration import fit_logistic
+from skimgfund.detection._calibration import LogisticFit, fit_logistic
 from skimgfund.detection._face_model import load_stages, save_stages
 from skimgfund.detection._filtering import filter_cells, positive_peaks
 from skimgfund.detection._gradient_features import GradientFeatures
@@ -142,6 +142,16 @@ def test_the_logistic_curve_is_recovered_though_objects_are_unmarked(marked_shar
     assert (fit.midpoint, fit.slope, fit.marked_share) == pytest.approx((120, 0.1, marked_share), rel=0.12)
     suspects = fit.looks_unmarked(scores[~is_marked])
     assert (suspects.sum() > 400 and is_object[~is_marked][suspects].mean() > 0.9) == (marked_share < 1)
+
+
+def test_the_offset_of_an_underrated_class_is_recovered():
+    random = np.random.default_rng(0)
+    scores = random.uniform(0, 200, 6000)
+    is_object = random.random(6000) < expit(0.1 * (scores + 25 - 120))
+    curve = LogisticFit(midpoint=120, slope=0.1, marked_share=0.999)
+    others = np.append(scores[~is_object], np.full(500, 200))  # and false boxes of another class
+    weights = np.arange(len(others)) < (~is_object).sum()
+    assert curve.offset_of(scores[is_object], others, weights) == pytest.approx(25, abs=2)
 
 
 def test_boxes_that_the_frame_cuts_are_completed_beyond_it():
