@@ -43,7 +43,8 @@ numpydoc_class_members_toctree = False
 suppress_warnings = ["ref.ref", "sphinx_gallery.config"]
 
 # As MathML, formulas need no network: KaTeX's own fonts and style sheet are not used.
-katex_options = 'output: "mathml"'
+# The macros keep Chromium from spacing the bars of a norm as it does operators.
+katex_options = r'output: "mathml", macros: {"\\lVert": "\\|", "\\rVert": "\\|"}'
 katex_css_path = "manual.css"
 
 # The figure that opens a page is drawn by its script in docs/figures.
