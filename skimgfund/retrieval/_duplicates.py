@@ -141,10 +141,10 @@ def find_duplicates(
     >>> import skimgfund as sg
     >>> from sklearn.datasets import load_sample_images
     >>> temple, flower = load_sample_images().images
-    >>> sg.find_duplicates([temple, flower, temple[50:350, ::-1]]).drop(columns="path")
-       group  image relation  keep  height  width
-    0      0      0   edited  True     427    640
-    1      0      2   edited  True     300    640
+    >>> sg.find_duplicates([temple, flower, temple[50:350]]).drop(columns="path")
+       group  image relation   keep  height  width
+    0      0      0   edited   True     427    640
+    1      0      2   edited  False     300    640
     """
     search = _Search([X] if others is None else [X, others], tolerance, skip_unreadable, n_jobs, verbose)
     search.warn_of_errors()

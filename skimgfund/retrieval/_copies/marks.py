@@ -128,8 +128,8 @@ def differ_by_clipping(coarse: np.ndarray, fine: np.ndarray, matrix: np.ndarray,
     black, white = max(offset, 0), min(gain + offset, 1)
     if white - black > 1 - _CLIPPED and abs(gain - 1) < _CLIPPED:
         return False
-    planes = np.clip([ours, gain * theirs + offset], black, white) / contrast
-    return not _difference(*smooth(planes, BLUR), is_shared).has_marks
+    ours, theirs = smooth(np.clip([ours, gain * theirs + offset], black, white) / contrast, BLUR)
+    return not _difference(ours, theirs, is_shared).has_marks
 
 
 def _shared_pixels(shape: tuple[int, ...], matrix: np.ndarray) -> np.ndarray:
