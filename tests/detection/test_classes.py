@@ -81,3 +81,11 @@ def test_flagged_boxes_are_neither_objects_nor_background():
     assert labels.tolist() == ["a"] and annotation.boxes.tolist() == [[0, 0, 20, 20]]
     windows = np.array([(1.0, 1, 20, 20), (1, 51, 20, 20), (70, 30, 20, 20), (0, 100, 20, 20)])
     assert background_only(windows, annotation).tolist() == [[0, 100, 20, 20]]
+
+
+@pytest.mark.parametrize("features", ["gradients", "pixels"])
+def test_one_box_of_each_class_will_do(features):
+    table = pd.DataFrame([(40, 20, 60, 40), (40, 120, 60, 60)], columns=BOX_COLUMNS).assign(label=[3, 8])
+    X = [scene(1, table[BOX_COLUMNS]), scene(2)]
+    detector = sg.EigenpatchDetector(features, n_hidden=0).fit(X, [table, table[:0]])
+    assert detector.detect(X[:1], -np.inf)[:2].sort_values("col")["label"].tolist() == [3, 8]
