@@ -14,13 +14,16 @@ from sklearn.metrics import adjusted_rand_score
 from sklearn.metrics.cluster import pair_confusion_matrix
 
 import skimgfund as sg
+from benchmarks.detection import boxes_of, cascade_boxes, gray
 from benchmarks.harness import compare, data_folder, duration, megabytes, on_threads, peak_bytes, seconds
 from benchmarks.recognition import choose
+from skimgfund.metrics import BOX_COLUMNS, match_detections, pairwise_iou
 
 N_SPLITS = 3
 N_GALLERIES = 12
 N_TURNED_GALLERIES = 4
 TILE = 250  # the side of a photograph of `lfw`
+CANDID_IOU = 0.25  # Its boxes are tight, and a detector's frame the head.
 IDLE_CASCADES = []
 
 
@@ -43,13 +46,13 @@ def cascade():
 
 def cascade_crop(photo, min_size=60):
     """The face nearest to the centre, or the middle of the photograph. Its search skips small faces, to be quick."""
-    gray = cv2.imread(str(photo), 0) if isinstance(photo, str | Path) else cv2.cvtColor(photo, cv2.COLOR_RGB2GRAY)
-    height, width = gray.shape
+    luma = cv2.imread(str(photo), 0) if isinstance(photo, str | Path) else cv2.cvtColor(photo, cv2.COLOR_RGB2GRAY)
+    height, width = luma.shape
     with cascade() as detector:
-        boxes = detector.detectMultiScale(gray, 1.1, 3, minSize=(min_size, min_size))
+        boxes = detector.detectMultiScale(luma, 1.1, 3, minSize=(min_size, min_size))
     middle = (width // 4, height // 4, width // 2, height // 2)
     x, y, w, h = min(boxes, key=lambda b: np.hypot(*(b[:2] + b[2:] / 2 - (width / 2, height / 2))), default=middle)
-    return cv2.resize(gray[y : y + h, x : x + w], (100, 100), interpolation=cv2.INTER_AREA)
+    return cv2.resize(luma[y : y + h, x : x + w], (100, 100), interpolation=cv2.INTER_AREA)
 
 
 def lbph_names(crops, labels, queries):
@@ -87,6 +90,28 @@ def speed():
     yield row("the same, 40 as one array", np.array(list(map(sg.read_image, paths[:40]))), 2)
     with tempfile.TemporaryDirectory() as folder:
         yield row("the same, 20 enlarged to 2,500 x 2,500", enlarged(paths[:20], folder, 2500), 1, 600)
+
+
+def candid_counts(detect):
+    """The faces of `candid` that count and are found, and the boxes that lie on no face at all."""
+    folder = data_folder() / "candid"
+    paths = sg.datasets.load_image_folder(folder).data
+    table = pd.read_csv(folder / "boxes.csv")
+    found = detect(paths)
+    n_found = match_detections(boxes_of(paths, table[table["counts"] == 1]), found, CANDID_IOU).sum()
+    faces = boxes_of(paths, table)
+    overlaps = [pairwise_iou(rows[BOX_COLUMNS].to_numpy(), faces[image]) for image, rows in found.groupby("image")]
+    return int(n_found), int(sum((each.max(axis=1, initial=0) < CANDID_IOU).sum() for each in overlaps))
+
+
+def candid_rows():
+    detectors = {
+        "`load_face_detector()`": sg.load_face_detector().detect,
+        "`frontalface_alt2`": lambda paths: cascade_boxes(map(gray, paths)),
+    }
+    for name, detect in detectors.items():
+        n_found, n_false = candid_counts(detect)
+        yield {f"`candid`, at an overlap of {CANDID_IOU}": name, "Found, of 251": n_found, "Boxes on no face": n_false}
 
 
 def landmark_rows():
@@ -247,6 +272,7 @@ def album_rows():
 
 
 def quality():
+    yield from candid_rows()
     yield from landmark_rows()
     yield from naming_rows()
     yield from default_threshold_rows()

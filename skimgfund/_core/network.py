@@ -52,10 +52,13 @@ def train_network(
     sizes: tuple[int, int, int],
     n_steps: int,
     random: np.random.Generator,
+    learning_rate: float = _LEARNING_RATE,
+    weight_decay: float = _WEIGHT_DECAY,
 ) -> Network:
     """Minimise the cross-entropy by AdamW, at a rate that falls to zero.
 
     `next_batch` gives float32 features (n_features, n) and their classes; `sizes` counts features, units and classes.
+    The default rate and decay suit a few hundred steps.
     """
     n_features, n_units, n_classes = sizes
     network = Network(
@@ -64,11 +67,11 @@ def train_network(
         random.standard_normal((n_classes, n_units), np.float32) / math.sqrt(n_units),
     )
     parameters = (network.weights, network.biases, network.output_weights)
-    decays = (_WEIGHT_DECAY, 0, _WEIGHT_DECAY)
+    decays = (weight_decay, 0, weight_decay)
     means = [np.zeros_like(values) for values in parameters]
     squares = [np.zeros_like(values) for values in parameters]
     for step in range(1, n_steps + 1):
-        rate = _LEARNING_RATE * min(step / _WARM_UP_STEPS, 1) * (1 - (step - 1) / n_steps)
+        rate = learning_rate * min(step / _WARM_UP_STEPS, 1) * (1 - (step - 1) / n_steps)
         unbiasing = math.sqrt(1 - _SQUARE_MEMORY**step) / (1 - _MEAN_MEMORY**step)
         gradients = _gradients(network, *next_batch())
         for values, gradient, mean, square, decay in zip(parameters, gradients, means, squares, decays, strict=True):

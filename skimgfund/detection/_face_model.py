@@ -55,7 +55,7 @@ def _face_stages() -> Stages:
 
 
 def load_face_detector() -> EigenpatchDetector:
-    """Load the detector of frontal faces that comes with the package. It needs no download and no training.
+    """Load the face detector that comes with the package. It needs no download and no training.
 
     Returns
     -------
@@ -70,8 +70,9 @@ def load_face_detector() -> EigenpatchDetector:
 
     Notes
     -----
-    It finds heads of 24 pixels or more that face the camera, and are tilted by up to about 20 degrees. Colour is
-    reduced to luma. The manual's page "The face detector" gives its training data, its accuracy and its limits.
+    It finds heads of 24 pixels or more that are not in profile, and are tilted by up to about 25 degrees. Colour is
+    reduced to luma, and neither exposure nor black level matters. The manual's page "The face detector" gives its
+    training data, its accuracy and its limits.
 
     Examples
     --------

@@ -40,6 +40,10 @@ class GradientFeatures(Features):
 
     mining_rounds = 2  # a third found little more on faces
 
+    # A cell is divided by the mean gradient of its neighbours, plus a floor that keeps noise faint. That has two parts:
+    floor: float = _GRADIENT_FLOOR  # a fixed one, and
+    window_floor: float = 0.0  # for the scorer, this share of the window's own mean gradient
+
     @classmethod
     def for_objects(cls, aspect: float, *, color: bool) -> Self:
         """Choose a patch for objects whose height over width is about `aspect`."""
@@ -53,10 +57,10 @@ class GradientFeatures(Features):
         return shape_in_cells(aspect, _COARSE_CELLS, _COARSE_CELL)
 
     def coarse_channels(self, block: np.ndarray) -> np.ndarray:
-        return _cell_channels(block, _COARSE_CELL, _COARSE_ORIENTATIONS)
+        return _cell_channels(block, _COARSE_CELL, _COARSE_ORIENTATIONS, self.floor, 0.0)
 
     def fine_channels(self, patches: np.ndarray) -> np.ndarray:
-        return _cell_channels(patches, _FINE_CELL, _FINE_ORIENTATIONS)
+        return _cell_channels(patches, _FINE_CELL, _FINE_ORIENTATIONS, self.floor, self.window_floor)
 
     def window_scores(self, channels: np.ndarray, weights: np.ndarray, overhang: int) -> np.ndarray:
         return filter_cells(channels, weights, overhang)
@@ -87,11 +91,13 @@ def _hard_rows(examples: Examples) -> np.ndarray:
     return np.concatenate([examples.hard.rows, examples.near_misses, examples.random.rows[::_RANDOM_AMONG_HARD]])
 
 
-def _cell_channels(block: np.ndarray, cell: int, n_orientations: int) -> np.ndarray:
+def _cell_channels(
+    block: np.ndarray, cell: int, n_orientations: int, floor: float, relative_floor: float
+) -> np.ndarray:
     """Return each cell's normalised histogram of signed gradients and, for colour, its two opponent colours."""
     grid = max(round(block.shape[1] / cell), 1), max(round(block.shape[2] / cell), 1)
     gradients = gradient_channels(block, grid, n_orientations, signed=True)
-    normalize_cells(gradients, _GRADIENT_FLOOR, 0.0)
+    normalize_cells(gradients, floor, relative_floor)
     if block.shape[3] == 1:
         return gradients
     means = resize(block, grid, "area")

@@ -9,7 +9,7 @@ import numpy as np
 from skimgfund._core.limits import MAX_PIXELS
 from skimgfund._core.saving import storable
 from skimgfund._core.threads import run_tasks, useful_threads
-from skimgfund.detection._boxes import SCORE, unit_sides
+from skimgfund.detection._boxes import SCORE, shorter_sides, unit_sides
 from skimgfund.detection._features import Features
 from skimgfund.detection._filtering import positive_peaks
 from skimgfund.detection._scene import Scene
@@ -54,6 +54,8 @@ class Proposer:
     filters: tuple[WindowFilter, ...]
     least_candidates: int = _LEAST_CANDIDATES
     strong_score: float | None = None  # a window with this score is a candidate, however many others beat it
+    # Small windows are so many that they would crowd out the large. A window gains this for each factor e in size.
+    size_bonus: float = 0.0
 
     def candidates(
         self, scene: Scene, sizes: tuple[float, float], n_threads: int, limit: int | None = None
@@ -87,6 +89,7 @@ class Proposer:
         levels = run_tasks(search_level, len(numbers), useful_threads(n_threads, n_values))
         parts = [part for level in levels for part in level]
         boxes, images = map(np.concatenate, zip(_no_candidates(), *parts, strict=True))
+        boxes[:, SCORE] += self.size_bonus * np.log(shorter_sides(boxes) / sizes[0])
         order = np.lexsort((-boxes[:, SCORE], images))
         return Candidates(boxes[order], images[order])
 
