@@ -19,6 +19,7 @@ PUBLIC = {
     for name in module.__all__
     if callable(getattr(module, name))
 }
+REFERENCE = ("architecture", "benchmarks")
 COLUMN = tomllib.loads((ROOT / "docs" / "ruff.toml").read_text("utf-8"))["line-length"]
 NUMBER = re.compile(r"(-?\d+(?:\.\d*)?)")
 
@@ -67,8 +68,7 @@ def test_the_snippets_of_a_page_print_what_it_shows(page, capsys):
         printed = capsys.readouterr().out
         if not agrees(shown, printed):
             stale.append(f"{code}\nprints\n\n```text\n{printed}```\n")
-    if ".. plot::" in page.read_text("utf-8"):
-        assert not stale, "\n".join(stale)
+    assert not stale, "\n".join(stale)
 
 
 @pytest.mark.parametrize(
@@ -89,11 +89,17 @@ def test_output_may_differ_only_in_spacing_and_rounding(printed, expected):
     assert agrees("coins [24] 0.20", printed) == expected
 
 
-@pytest.mark.parametrize("page", [p for p in PAGES if ".. plot::" in p.read_text("utf-8")], ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_the_snippets_of_a_page_fit_the_column(page):
     blocks = re.findall(r"^```(\S*).*?\n(.*?)^```", page.read_text("utf-8"), re.DOTALL | re.MULTILINE)
     lines = [line for kind, text in blocks if not kind.startswith("{") for line in text.splitlines()]
     assert [line for line in lines if len(line) > COLUMN] == []
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if page.stem not in REFERENCE], ids=lambda page: page.name)
+def test_a_page_shows_a_picture_before_its_first_section(page):
+    opening = page.read_text("utf-8").partition("\n## ")[0]
+    assert ".. plot::" in opening or "![" in opening
 
 
 def test_the_readme_links_every_page_and_no_missing_file():
