@@ -16,6 +16,6 @@ boxes["height"] = boxes["width"] = 2 * radii
 boxes["label"] = np.where(radii > 22, "large", "small")
 found = sg.EigenpatchDetector().fit([upper], [boxes]).detect([lower])
 
-_, (left, right) = plt.subplots(1, 2, figsize=(8, 2))
+_, (left, right) = plt.subplots(1, 2, figsize=(8, 2.4), width_ratios=[3, 5])
 sg.plot.boxes(upper, boxes, color="cyan", ax=left).set_title("Marked")
-sg.plot.boxes(lower, found, found["label"], ax=right).set_title("Found")
+sg.plot.boxes(lower, found, ax=right).set_title("Found")
