@@ -17,7 +17,6 @@ _MOST_OFFSET = 6.0
 _MARKED_RANGE = (0.4, 0.999)  # the share of the objects that were marked
 
 _SUSPECT_PROBABILITY = 0.8  # an unmarked box is reported if it is this likely to be an object
-_LEAST_UNMARKED = 0.05  # the share that is assumed for this; one lone box cannot raise the estimate that judges it
 
 
 @storable
@@ -53,9 +52,9 @@ class LogisticFit:
     slope: float
     marked_share: float
 
-    def looks_unmarked(self, other_scores: np.ndarray) -> np.ndarray:
+    def looks_unmarked(self, other_scores: np.ndarray, least_unmarked: float = 0.0) -> np.ndarray:
         """Tell which of the boxes that nobody marked are very probably objects all the same."""
-        log_odds = self.slope * (other_scores - self.midpoint) + np.log(max(1 - self.marked_share, _LEAST_UNMARKED))
+        log_odds = self.slope * (other_scores - self.midpoint) + np.log(max(1 - self.marked_share, least_unmarked))
         return expit(log_odds) > _SUSPECT_PROBABILITY
 
     def offset_of(self, marked_scores: np.ndarray, other_scores: np.ndarray, other_weights: np.ndarray) -> float:

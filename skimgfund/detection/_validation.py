@@ -31,6 +31,8 @@ _LEAST_PROBABILITY = 1 / 3  # of a box at the threshold, which counts a missed o
 # Scenes that are given as background may hide an object or two. If a smaller share than this seems to have been
 # marked, the fault is the scorer's.
 _RARELY_UNMARKED = 0.9
+# In marked scenes, this share is taken to be unmarked at least. One lone box cannot raise the estimate that judges it.
+_LEAST_UNMARKED = 0.05
 
 _WEAK_VIEWS = 0.05  # the quantile of the scores of an object's views that counts as weak
 # In standard deviations of those scores:
@@ -132,7 +134,7 @@ def _calibrate(data: TrainingSet, outcome: _Outcome) -> Validation:
     n_expected = _OBJECTS_PER_SCENE * len(outcome.false_boxes) if data.are_crops else max(n_marked, 1)
     fit = fit_logistic(object_scores, np.append(boxes[:, SCORE], prior_negatives), n_expected / len(object_scores))
 
-    looks_unmarked = fit.looks_unmarked(boxes[:, SCORE])
+    looks_unmarked = fit.looks_unmarked(boxes[:, SCORE], 0 if data.are_crops else _LEAST_UNMARKED)
     if data.are_crops and fit.marked_share < _RARELY_UNMARKED:
         looks_unmarked[:] = False
     looks_unmarked &= np.array([annotations[scene].name is not None for scene in scenes], bool)
