@@ -13,6 +13,7 @@ import numpy as np
 from joblib.parallel import get_active_backend
 from tqdm import tqdm
 
+from skimgfund._core.blas import serial_blas
 from skimgfund._core.collection import ImageCollection, decoding_for, find_images
 from skimgfund._core.extremes import PixelError
 from skimgfund._core.limits import check_output_size
@@ -155,7 +156,8 @@ class Batch:
                 interrupted = True  # The other threads' chunks may hold several large files each.
                 raise
 
-        run_tasks(run_chunk, math.ceil(len(self) / length), n_workers)
+        with serial_blas() if n_workers > 1 else nullcontext():
+            run_tasks(run_chunk, math.ceil(len(self) / length), n_workers)
 
     def _run_remotely(
         self, function: Callable[..., Any], deliver: Deliver, extras: Extras, values_per_image: int

@@ -6,7 +6,6 @@ After each product, its idle threads spin for about a tenth of a second, and so 
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
-from typing import Any
 
 from threadpoolctl import ThreadpoolController
 
@@ -19,25 +18,27 @@ def _libraries() -> ThreadpoolController:
 
 
 class _SharedLimit:
-    """The limit holds for the whole process, so the first caller sets it and the last one lifts it."""
+    """The limit may hold for the whole process, and only the thread that set it can lift it.
+
+    So the first caller does both, and those that come meanwhile do neither. Take it before sharing work out.
+    """
 
     def __init__(self) -> None:
-        self._n_callers = 0
-        self._limit: Any = None
+        self._is_held = False
 
     @contextmanager
     def held(self) -> Iterator[None]:
         with lock_of(self):
-            if self._n_callers == 0:
-                self._limit = _libraries().limit(limits=1)
-            self._n_callers += 1
-        try:
+            is_first = not self._is_held
+            self._is_held = True
+        if not is_first:
             yield
+            return
+        try:
+            with _libraries().limit(limits=1):
+                yield
         finally:
-            with lock_of(self):
-                self._n_callers -= 1
-                if self._n_callers == 0:
-                    self._limit.restore_original_limits()
+            self._is_held = False
 
 
 serial_blas = _SharedLimit().held

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from skimgfund._core.blas import serial_blas
 from skimgfund._core.color import has_color
 from skimgfund._kernels.pixels import to_gray
 from skimgfund.detection._boxes import SCORE, cut_to_frame, shorter_sides, whole_image_box
@@ -54,6 +55,7 @@ class Query:
     def _stages_for(self, image: np.ndarray) -> Stages:
         return self.stages if self.gray_stages is None or has_color(image) else self.gray_stages
 
+    @serial_blas()
     def _find(self, stages: Stages, image: np.ndarray, n_threads: int) -> np.ndarray:
         if any(self.angles) and not stages.features.color:
             image = to_gray(image)[..., np.newaxis]  # which leaves a third as much to turn

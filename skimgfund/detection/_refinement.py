@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from skimgfund._core.blas import serial_blas
 from skimgfund._core.threads import run_tasks
 from skimgfund.detection._boxes import GROWTH, SCORE, STRETCH, aspects, moved, shorter_sides
 from skimgfund.detection._regression import LinearMoves
@@ -63,7 +64,8 @@ class Refiner:
             patches = scene.patches(boxes[views], np.tile(turns, len(part)), images=image_of_box[views])
             outputs[part] = function(scene.features.rows(patches)).reshape(len(part), -1, n_outputs).mean(axis=1)
 
-        run_tasks(apply_to_part, n_parts, self.n_threads)
+        with serial_blas():
+            run_tasks(apply_to_part, n_parts, self.n_threads)
         return outputs
 
     def has_allowed_size(self, boxes: np.ndarray) -> np.ndarray:

@@ -5,6 +5,7 @@ import subprocess
 import sys
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import joblib
@@ -73,17 +74,17 @@ def test_parallel_config_caps_only_automatic_threads():
         assert len(set(batch_of(scenes(500)[0], "linear").map(lambda image, n_threads: threading.get_ident()))) == 1
 
 
-def test_blas_gets_its_threads_back_when_the_last_of_overlapping_calls_ends():
+def test_blas_gets_its_threads_back_when_a_later_call_outlasts_the_first():
     def blas_threads():
-        return {each["num_threads"] for each in _libraries().info()}
+        return {each["num_threads"] for each in _libraries().info() if each["threading_layer"] == "pthreads"}
 
     first, second = serial_blas(), serial_blas()
-    with _libraries().limit(limits=2):
+    with ThreadPoolExecutor(1) as other, _libraries().limit(limits=2):
         first.__enter__()
-        second.__enter__()
-        first.__exit__(None, None, None)
+        other.submit(second.__enter__).result()
         assert blas_threads() == {1}
-        second.__exit__(None, None, None)
+        first.__exit__(None, None, None)
+        other.submit(second.__exit__, None, None, None).result()
         assert blas_threads() == {2}
 
 
