@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from skimgfund._kernels.jit import exact_helper, helper, kernel
+from skimgfund._kernels.jit import exact_helper, helper, inline_helper, kernel
 from skimgfund._kernels.pixels import load_row, raw_pixels
 
 # A plain Python number would make the arithmetic around it float64.
@@ -33,7 +33,7 @@ def polar(d_row: np.float32, d_col: np.float32) -> tuple[np.float32, np.float32]
     return np.sqrt(d_row * d_row + d_col * d_col), turns
 
 
-@helper
+@inline_helper
 def split_by_orientation(
     above: np.ndarray,
     padded: np.ndarray,
@@ -69,7 +69,7 @@ def _cell_of(pixel: int, cell_size: float, n_cells: int) -> tuple[int, np.float3
     return int(position), np.float32(position - int(position))
 
 
-@helper
+@inline_helper
 def _load_padded(raw: np.ndarray, row: int, padded: np.ndarray) -> None:
     """Load the luma of a row, repeating the image's edge on every side."""
     load_row(raw, min(max(row, 0), raw.shape[0] - 1), padded[1:-1])
@@ -83,7 +83,7 @@ def _clear(line: np.ndarray) -> None:
         line[i] = _ZERO
 
 
-@helper
+@inline_helper
 def _pool_across(
     bins: np.ndarray, shares: np.ndarray, offsets: np.ndarray, next_shares: np.ndarray, stride: int, line: np.ndarray
 ) -> None:
@@ -103,7 +103,7 @@ def _pool_across(
         line[at + next_cell + next_bin] += share * upper
 
 
-@helper
+@inline_helper
 def _add_line(line: np.ndarray, weight: np.float32, out: np.ndarray) -> None:
     for i in range(out.size):
         out[i] += weight * line[i]

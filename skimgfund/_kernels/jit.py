@@ -1,6 +1,7 @@
 """How this package compiles functions."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, TypeVar
 
 import numba
@@ -29,8 +30,14 @@ exact_kernel = _compiler(fastmath=False)
 
 # For functions that only kernels call and that allocate nothing. They need no Python wrapper, which makes them
 # quick to compile, and they count no references to their arrays, which makes them quick to call.
-helper = register_jitable(fastmath=_REORDER, error_model="numpy", _nrt=False, no_cfunc_wrapper=True)
-exact_helper = register_jitable(fastmath=False, error_model="numpy", _nrt=False, no_cfunc_wrapper=True)
+_as_helper = partial(register_jitable, error_model="numpy", _nrt=False, no_cfunc_wrapper=True)
+helper = _as_helper(fastmath=_REORDER)
+exact_helper = _as_helper(fastmath=False)
+
+# For helpers that get several arrays for each short row, where the call itself was measured to take a third of the
+# time. Inlining all helpers would make compiling much slower.
+inline_helper = _as_helper(fastmath=_REORDER, forceinline=True)
+exact_inline_helper = _as_helper(fastmath=False, forceinline=True)
 
 
 def read_only(array: np.ndarray) -> np.ndarray:

@@ -11,7 +11,7 @@ from skimgfund._core.base import NamedFeaturesMixin, StatelessEstimator
 from skimgfund._core.collection import ImageShape
 from skimgfund._core.parameters import BOOLEAN, Rule, integer, number, tuple_of
 from skimgfund._core.threads import run_strips
-from skimgfund._kernels.jit import exact_helper, exact_kernel, read_only
+from skimgfund._kernels.jit import exact_inline_helper, exact_kernel, read_only
 from skimgfund._kernels.pixels import to_gray
 
 # A neighbour that is darker by less than this share of the brightest pixel is equal but for float32's rounding.
@@ -39,7 +39,7 @@ def _circle(radius: float, n_points: int, margin: int) -> _Circle:
     return _Circle(corners.astype(np.int64), weights.astype(np.float32), margin)
 
 
-@exact_helper
+@exact_inline_helper
 def _compare(image: np.ndarray, row: int, circle: _Circle, point: int, tie: np.float32, bits: np.ndarray) -> None:
     """Set the bit of each pixel in a row whose neighbour at `point` is at least as bright as itself."""
     top = circle.margin + row + circle.corners[point, 0]
@@ -55,7 +55,7 @@ def _compare(image: np.ndarray, row: int, circle: _Circle, point: int, tie: np.f
         bits[x] = above + below >= -tie
 
 
-@exact_helper
+@exact_inline_helper
 def _follow_arcs(bits: np.ndarray, n_ones: np.ndarray, n_arcs: np.ndarray, arc_starts: np.ndarray) -> None:
     """From `bits` (n_points, width), count each pixel's ones and its arcs of ones, and add up where they begin."""
     for x in range(n_ones.size):
