@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skimgfund._kernels.jit import exact_kernel
+from skimgfund._kernels.jit import exact_kernel, kernel
 from skimgfund._kernels.union_find import find_root
 
 
@@ -34,6 +34,26 @@ def runs_of(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return starts[:-1], starts[1:] - starts[:-1]
 
 
+# NumPy's `repeat` and `reduceat` do these two jobs, but hold the GIL, so that images would take turns.
+@exact_kernel
+def _fill_runs(starts: np.ndarray, lengths: np.ndarray, values: np.ndarray, out: np.ndarray) -> None:
+    for run in range(len(starts)):
+        start = np.uint64(starts[run])
+        value = values[run]
+        for x in range(np.uint64(lengths[run])):
+            out[start + x] = value
+
+
+@kernel
+def _add_runs(starts: np.ndarray, lengths: np.ndarray, numbers: np.ndarray, flat: np.ndarray, sums: np.ndarray) -> None:
+    for run in range(len(starts)):
+        start = np.uint64(starts[run])
+        total = 0.0
+        for x in range(np.uint64(lengths[run])):
+            total += flat[start + x]
+        sums[numbers[run]] += total
+
+
 class Pieces(NamedTuple):
     """The 4-connected pieces of a label map or a mask, numbered in reading order. They are kept as runs of pixels."""
 
@@ -46,15 +66,22 @@ class Pieces(NamedTuple):
 
     def paint(self, values: np.ndarray) -> np.ndarray:
         """Return an image in which each piece has its entry of `values`."""
-        return values[self.numbers].repeat(self.lengths).reshape(self.shape)
+        return self._filled(values[self.numbers])
 
     def labels(self) -> np.ndarray:
         """Return an image of the pieces' numbers."""
-        return self.numbers.repeat(self.lengths).reshape(self.shape)
+        return self._filled(self.numbers)
+
+    def _filled(self, run_values: np.ndarray) -> np.ndarray:
+        out = np.empty(self.shape, run_values.dtype)
+        _fill_runs(self.starts, self.lengths, run_values, out.ravel())
+        return out
 
     def means(self, image: np.ndarray) -> np.ndarray:
         """Average an image (H, W) over each piece."""
-        return np.bincount(self.numbers, np.add.reduceat(image.ravel(), self.starts)) / self.areas
+        sums = np.zeros(len(self.areas))
+        _add_runs(self.starts, self.lengths, self.numbers, image.ravel(), sums)
+        return sums / self.areas
 
     def touch_frame(self) -> np.ndarray:
         """Mark the pieces that reach the image's frame."""
