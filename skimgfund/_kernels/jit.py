@@ -34,8 +34,8 @@ _as_helper = partial(register_jitable, error_model="numpy", _nrt=False, no_cfunc
 helper = _as_helper(fastmath=_REORDER)
 exact_helper = _as_helper(fastmath=False)
 
-# For helpers that get several arrays for each short row, where the call itself was measured to take a third of the
-# time. Inlining all helpers would make compiling much slower.
+# For small helpers that are called for each short row, where the call itself was measured to take up to a third of
+# the time. Inlining all helpers would make compiling much slower.
 inline_helper = _as_helper(fastmath=_REORDER, forceinline=True)
 exact_inline_helper = _as_helper(fastmath=False, forceinline=True)
 

@@ -7,7 +7,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from skimgfund._kernels.jit import exact_helper, exact_kernel, read_only
+from skimgfund._kernels.jit import exact_helper, exact_inline_helper, exact_kernel, read_only
 from skimgfund._kernels.vectors import flat
 
 # A filter's parity: whether its taps before the centre equal those after it, or are their negatives.
@@ -24,7 +24,7 @@ def gaussian_taps(sigma: float, truncate: float = 3.0) -> np.ndarray:
     return read_only((taps / (2 * taps.sum() - taps[0])).astype(np.float32))
 
 
-@exact_helper
+@exact_inline_helper
 def mirror(index: int, size: int) -> int:
     """Fold any index into 0..size - 1, as in `d c b a | a b c d | d c b a`."""
     if 0 <= index < size:
@@ -33,7 +33,7 @@ def mirror(index: int, size: int) -> int:
     return index if index < size else 2 * size - 1 - index
 
 
-@exact_helper
+@exact_inline_helper
 def mirror_margins(line: np.ndarray, margin: int) -> None:
     """Fill `margin` values at each end of `line` by mirroring what lies between them."""
     width = line.size - 2 * margin
@@ -42,7 +42,7 @@ def mirror_margins(line: np.ndarray, margin: int) -> None:
         line[margin + width - 1 + k] = line[margin + mirror(width - 1 + k, width)]
 
 
-@exact_helper
+@exact_inline_helper
 def _tap_pair(starts: np.ndarray, taps: np.ndarray, k: int) -> tuple[np.float32, np.uint64, np.uint64]:
     """Return the weight `k` taps from the centre, and where its runs after and before begin. Past the end it is 0."""
     radius = taps.size - 1

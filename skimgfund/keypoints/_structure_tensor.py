@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skimgfund._kernels.jit import exact_helper, exact_kernel, read_only
+from skimgfund._kernels.jit import exact_helper, exact_inline_helper, exact_kernel, read_only
 from skimgfund._kernels.pixels import load_row
 from skimgfund._kernels.smoothing import EVEN, ODD, filter_along, filter_down, gaussian_taps, mirror_margins
 
@@ -44,7 +44,7 @@ def tensor_filters(gradient: str, gradient_sigma: float, sigma: float) -> Tensor
     return TensorFilters(read_only(across), read_only(along), gaussian_taps(sigma))
 
 
-@exact_helper
+@exact_inline_helper
 def _measure(tensor: np.ndarray, output: int, k: np.float32, out: np.ndarray) -> None:
     """Compute a row of the output from a row of each of the three entries, laid end to end."""
     width = out.size

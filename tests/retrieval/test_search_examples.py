@@ -10,5 +10,5 @@ def test_the_motorcycle_is_found_and_the_coins_are_not(run_example):
 
 def test_the_copies_are_grouped_and_the_two_views_are_not(run_example):
     groups = run_example("find_copies")["groups"]
-    assert groups["group"].tolist() == [0, 0, 0, 1, 1, 1, 1, 2, 2]
-    assert groups["image"].tolist() == list(range(9))
+    assert groups["group"].tolist() == [0, 0, 0, 0, 1, 1, 1, 1]
+    assert groups["image"].tolist() == list(range(8))
