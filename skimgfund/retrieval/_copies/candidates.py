@@ -120,6 +120,7 @@ def _most_voted(sketches: list[Sketch], n_threads: int) -> list[tuple[int, int, 
     turns = frames[theirs, 3] - np.where(is_mirrored, -frames[ours, 3], frames[ours, 3])
     places = (images[ours], 2 * images[theirs] + is_mirrored)
     tally = sparse.csr_array((np.exp(2j * np.pi * turns), places), (len(sketches), 2 * len(sketches)))
+    tally.sum_duplicates()  # SciPy 1.13.0 leaves them apart.
     pairs = set()
     for image, (start, stop) in enumerate(itertools.pairwise(tally.indptr)):
         votes = np.abs(tally.data[start:stop])
