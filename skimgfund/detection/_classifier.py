@@ -175,7 +175,8 @@ def _held_out_outputs(gram: np.ndarray, targets: np.ndarray, is_learnt: np.ndarr
     for fold in np.unique(views.folds):
         is_fitted = is_learnt & (views.folds != fold)
         is_asked = views.is_upright & (views.folds == fold)
-        outputs[is_asked] = gram[np.ix_(is_asked, is_fitted)] @ _solve(gram, targets, is_fitted)
+        if is_fitted.any():  # With one object a class, all are in one fold.
+            outputs[is_asked] = gram[np.ix_(is_asked, is_fitted)] @ _solve(gram, targets, is_fitted)
     return outputs[views.is_upright]
 
 
